@@ -1,0 +1,89 @@
+"""A SymPy expression with its domain, which also evaluates on arrays."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from fastrates.inputs import finite
+
+
+class Formula:
+    """One expression that chapters prove things about and simulators evaluate.
+
+    Parameters
+    ----------
+    expr
+        The expression, in the paper's symbols.
+    where
+        Relations that make up its domain.
+    **symbols
+        Each argument's name in code and its symbol, in calling order.
+
+    Examples
+    --------
+    >>> p = sp.Symbol("p", real=True)
+    >>> conjugate = Formula(p / (p - 1), where=[p > 1], order=p)
+    >>> conjugate(1.5), conjugate(2 * p)
+    (3.0, 2*p/(2*p - 1))
+    """
+
+    def __init__(self, expr: sp.Expr, where: Iterable[sp.Basic] = (), **symbols: sp.Symbol) -> None:
+        self.expr = expr
+        self.where = tuple(where)
+        self.symbols = symbols
+
+    @cached_property
+    def numeric(self) -> Callable[..., Any]:
+        """The expression as a bare NumPy function, which checks nothing."""
+        return sp.lambdify(list(self.symbols.values()), self.expr, modules=["scipy", "numpy"])
+
+    @cached_property
+    def _conditions(self) -> Callable[..., Any]:
+        return sp.lambdify(list(self.symbols.values()), self.where, modules=["scipy", "numpy"])
+
+    def __call__(self, *positional: Any, **named: Any) -> Any:
+        """Substitute if any argument is a SymPy object; otherwise evaluate, with broadcasting."""
+        given = dict(zip(self.symbols, positional, strict=False)) | named
+        if given.keys() != self.symbols.keys() or len(given) != len(positional) + len(named):
+            raise TypeError(f"expected the arguments {', '.join(self.symbols)}")
+        values = [given[name] for name in self.symbols]
+        if any(isinstance(value, sp.Basic) for value in values):
+            return self._substitute([sp.sympify(value, strict=True) for value in values])
+        arrays = [finite(name, given[name]) for name in self.symbols]
+        try:
+            arrays = list(np.broadcast_arrays(*arrays))
+        except ValueError:
+            shapes = ", ".join(f"{name} {np.shape(given[name])}" for name in self.symbols)
+            raise ValueError(f"the shapes do not broadcast: {shapes}") from None
+        # NumPy evaluates every branch of a Piecewise, even where it is undefined.
+        with np.errstate(all="ignore"):
+            for condition, holds in zip(self.where, self._conditions(*arrays), strict=True):
+                if not np.all(holds):
+                    raise self._outside(condition, [a.flat[np.argmin(holds)] for a in arrays])
+            result = np.asarray(self.numeric(*arrays), dtype=float)
+        if np.isnan(result).any():
+            raise ValueError(f"{self.expr} has no value at these {', '.join(self.symbols)}")
+        return result if result.ndim else float(result)
+
+    def _substitute(self, values: list[sp.Expr]) -> sp.Expr:
+        replacements = dict(zip(self.symbols.values(), values, strict=True))
+        for condition in self.where:
+            if condition.xreplace(replacements) is sp.false:
+                raise self._outside(condition, values)
+        return self.expr.xreplace(replacements)
+
+    def _outside(self, condition: sp.Basic, values: list[Any]) -> ValueError:
+        words = {symbol: sp.Symbol(name) for name, symbol in self.symbols.items()}
+        culprits = ", ".join(
+            f"{name} = {value}"
+            for (name, symbol), value in zip(self.symbols.items(), values, strict=True)
+            if condition.has(symbol)
+        )
+        return ValueError(f"need {condition.xreplace(words)}, got {culprits}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Lambdified functions cannot be pickled; a worker process makes its own.
+        return {"expr": self.expr, "where": self.where, "symbols": self.symbols}
