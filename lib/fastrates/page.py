@@ -66,4 +66,6 @@ def quote(**texts: Any) -> None:
     """Let the page's prose quote each value by its name, through MyST's ``glue:text`` role."""
     prefix = "application/papermill.record/"
     for name, text in texts.items():
-        publish({prefix + "text/plain": str(text)}, scrapbook={"name": name, "mime_prefix": prefix})
+        # The role evaluates a literal, and would shorten an unquoted 0.50 to 0.5.
+        data = {prefix + "text/plain": repr(str(text))}
+        publish(data, scrapbook={"name": name, "mime_prefix": prefix})

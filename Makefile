@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Written last, so that a set-up that was interrupted starts again.
+READY := .venv/ready
+
+.PHONY: book test test-browser lint lab pdf bench mutants seeds refresh clean
+
+book: $(READY)
+	$(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going
+
+test: $(READY)
+	$(BIN)/pytest --nbval --nbval-current-env --numprocesses auto --dist loadscope
+
+test-browser: book
+	$(BIN)/pytest tests/browser --numprocesses auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(READY)
+	$(BIN)/jupyter lab book/index.ipynb --ServerApp.root_dir=.
+
+pdf: $(READY)
+	@command -v latexmk >/dev/null && command -v xelatex >/dev/null || { \
+	  echo "make pdf needs latexmk, XeLaTeX and the GNU FreeFont family. On Debian or Ubuntu:"; \
+	  echo "  sudo apt-get install latexmk texlive-xetex fonts-freefont-otf"; exit 1; }
+	$(BIN)/jupyter-book build . --builder latex --warningiserror --keep-going
+	cd _build/latex && latexmk -xelatex -silent -halt-on-error fastrates.tex
+	@echo "The PDF is _build/latex/fastrates.pdf"
+
+bench: .venv/peers
+	$(BIN)/python tests/benchmarks/run.py $(ONLY)
+
+mutants: $(READY)
+	$(BIN)/python tests/mutants/run.py
+
+seeds: $(READY)
+	$(BIN)/python book/_ext/notebooks.py seeds $(NB)
+
+refresh: $(READY)
+	$(BIN)/python book/_ext/notebooks.py refresh $(NB) $(if $(DRAFT),--draft $(DRAFT))
+
+clean:
+	rm -rf _build
+
+$(READY): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("fastrates needs Python 3.11 or later" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+.venv/peers: $(READY)
+	$(BIN)/python -m pip install --quiet --no-build-isolation --constraint requirements.txt --editable '.[bench]'
+	touch $@

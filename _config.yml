@@ -1,0 +1,35 @@
+title: Fast rates, checked
+author: the fastrates contributors
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [.venv, ".*", build, lib, tests, README.md, book/data]
+
+# book/_ext runs the chapters itself: in parallel, and again whenever the library changes.
+execute:
+  execute_notebooks: "off"
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+latex:
+  latex_documents:
+    targetname: fastrates.tex
+
+sphinx:
+  recursive_update: true
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx-mathjax-offline]
+  local_extensions:
+    bookext: book/_ext
+  config:
+    autodoc_typehints: none
+    autodoc_member_order: bysource
+    napoleon_use_ivar: true
+    napoleon_use_param: false
+    napoleon_use_rtype: false
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_js_files: [fold.js, explorer.js]
+    html_theme_options:
+      navbar_persistent: []
+    nb_render_markdown_format: myst
+    use_multitoc_numbering: false

@@ -1,0 +1,74 @@
+"""The Sphinx extension: run the chapters, build the ledger, and reread the pages that changed."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.util.docutils import SphinxRole
+
+import execution
+from composition import compose_notebook, compose_prose
+from ledger import Ledger, steps_of
+
+
+class EvidenceBadge(SphinxRole):
+    def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
+        kind = self.text.split()[-1]
+        return [nodes.inline(self.text, self.text, classes=["evidence", f"is-{kind}"])], []
+
+
+class Pages:
+    """The text of every page as this build composed it."""
+
+    def __init__(self) -> None:
+        self.sources: dict[str, str] = {}
+        self.ledger = Ledger([])
+
+    def compose(self, app: Sphinx, env: BuildEnvironment, *_: Any) -> list[str]:
+        """Compose every page, and name those that differ from what Sphinx last read."""
+        names = [name for name in execution.page_names() if name in env.found_docs]
+        paths = {name: Path(env.doc2path(name)) for name in names}
+        chapters = {name: path for name, path in paths.items() if path.suffix == ".ipynb"}
+        notebooks = dict(zip(chapters, execution.executed_together(chapters.values()), strict=True))
+        self.ledger = Ledger(
+            step for name, notebook in notebooks.items() for _, step in steps_of(name, notebook)
+        )
+        html = app.builder.format == "html"
+        self.sources = {
+            name: compose_notebook(name, notebooks[name], self.ledger, html)
+            if name in notebooks
+            else compose_prose(path.read_text(encoding="utf-8"), self.ledger, html)
+            for name, path in paths.items()
+        }
+        return [name for name in names if env.metadata[name].get("composed") != self._digest(name)]
+
+    def supply(self, app: Sphinx, name: str, source: list[str]) -> None:
+        if name in self.sources:
+            source[0] = self.sources[name]
+            app.env.metadata[name]["composed"] = self._digest(name)
+
+    def write_ledger(self, app: Sphinx, error: Exception | None) -> None:
+        if not error and app.builder.format == "html":
+            execution.write_whole(Path(app.outdir) / "ledger.json", self.ledger.to_json())
+
+    def _digest(self, name: str) -> str:
+        return hashlib.sha256(self.sources[name].encode()).hexdigest()
+
+
+def drop_thebe(app: Sphinx, name: str, template: str, context: dict[str, Any], _: Any) -> None:
+    """Jupyter Book always adds live-kernel scripts, which name another host and raise on load."""
+    scripts = context["script_files"]
+    scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename}{s.attributes}"]
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    pages = Pages()
+    app.add_role("evidence", EvidenceBadge())
+    app.connect("env-get-outdated", pages.compose)
+    app.connect("source-read", pages.supply)
+    app.connect("html-page-context", drop_thebe, priority=900)
+    app.connect("build-finished", pages.write_ledger)
+    return {"parallel_read_safe": True}

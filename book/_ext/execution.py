@@ -1,0 +1,132 @@
+"""Run notebooks in fresh kernels, and remember their outputs until something they use changes."""
+
+import hashlib
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import nbformat
+import yaml
+from nbformat import NotebookNode
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / "_build" / "outputs"
+LIBRARY = ROOT / "lib"
+PACKAGES = ["matplotlib", "mpmath", "numpy", "pandas", "scipy", "sympy", "z3-solver"]
+CELL_SECONDS = 600
+
+
+class NotebookFailed(Exception):
+    """A cell raised, or wrote to standard error."""
+
+
+def chapters() -> list[Path]:
+    """Return the notebooks in the table of contents, in reading order."""
+    return [path for name in page_names() if (path := ROOT / f"{name}.ipynb").exists()]
+
+
+def page_names() -> list[str]:
+    toc = yaml.safe_load((ROOT / "_toc.yml").read_text(encoding="utf-8"))
+    return [toc["root"], *(page["file"] for part in toc["parts"] for page in part["chapters"])]
+
+
+def read(path: Path) -> NotebookNode:
+    return nbformat.v4.to_notebook(json.loads(path.read_text(encoding="utf-8")))
+
+
+def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def kernel_environment() -> dict[str, str]:
+    """Settings under which outputs are repeatable, and our own deprecations are fatal."""
+    modules = [
+        ".".join(path.relative_to(LIBRARY).with_suffix("").parts).removesuffix(".__init__")
+        for path in LIBRARY.rglob("*.py")
+    ]
+    fatal = ",".join(f"error::DeprecationWarning:{name}" for name in ["__main__", *modules])
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    return {"TQDM_DISABLE": "1", "PYTHONWARNINGS": fatal, **threads}
+
+
+@cache
+def fingerprint() -> str:
+    """Hash everything but a notebook's own code that can change its outputs."""
+    digest = hashlib.sha256(repr([sys.version, *map(version, PACKAGES)]).encode())
+    for path in sorted([*LIBRARY.rglob("*.py"), *(ROOT / "book" / "data").glob("*.csv")]):
+        digest.update(path.relative_to(ROOT).as_posix().encode() + path.read_bytes())
+    return digest.hexdigest()
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Write a file so that an interruption leaves the old one or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(path)
+
+
+def run(notebook: NotebookNode, path: Path) -> None:
+    """Execute `notebook` in place, with this interpreter, in the folder of `path`."""
+    from jupyter_client.kernelspec import KernelSpecManager
+    from jupyter_client.manager import AsyncKernelManager
+    from nbclient import NotebookClient
+    from nbclient.exceptions import CellExecutionError
+
+    with tempfile.TemporaryDirectory() as folder:
+        # Kernels that start together can pick the same TCP port; socket files cannot collide.
+        sockets = {"transport": "ipc", "ip": f"{folder}/kernel"} if os.name == "posix" else {}
+        manager = AsyncKernelManager(
+            kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **sockets
+        )
+        client = NotebookClient(
+            notebook,
+            manager,
+            timeout=CELL_SECONDS,
+            coalesce_streams=True,
+            force_raise_errors=True,
+            shutdown_kernel="immediate",
+            extra_arguments=["--HistoryManager.enabled=False"],
+        )
+        try:
+            client.execute(cwd=path.parent, env=os.environ | kernel_environment(), cleanup_kc=True)
+        except CellExecutionError as error:
+            raise NotebookFailed(f"{path.name}: {error}") from None
+    for cell in code_cells(notebook):
+        for output in cell.outputs:
+            if output.get("name") == "stderr":
+                raise NotebookFailed(f"{path.name}: this cell warned\n{cell.source}\n{output.text}")
+
+
+def executed(path: Path, notebook: NotebookNode | None = None) -> NotebookNode:
+    """Return the notebook with current outputs, running it only if no stored run applies."""
+    notebook = notebook or read(path)
+    cells = code_cells(notebook)
+    key = hashlib.sha256(
+        repr([fingerprint(), [cell.source for cell in cells]]).encode()
+    ).hexdigest()
+    store = CACHE / path.resolve().relative_to(ROOT).with_suffix(".json")
+    last = json.loads(store.read_text(encoding="utf-8")) if store.exists() else {}
+    if last.get("key") == key:
+        for cell, outputs in zip(cells, last["outputs"], strict=True):
+            cell.outputs = nbformat.from_dict(outputs)
+    else:
+        print(f"running {path.name}", flush=True)
+        run(notebook, path)
+        write_whole(store, json.dumps({"key": key, "outputs": [cell.outputs for cell in cells]}))
+    return notebook
+
+
+def executed_together(paths: Iterable[Path]) -> list[NotebookNode]:
+    """Apply `executed` to many notebooks, with one kernel a core."""
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        return list(pool.map(executed, paths))
+    finally:
+        pool.shutdown(cancel_futures=True)

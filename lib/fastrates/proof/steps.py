@@ -1,0 +1,175 @@
+"""The steps of a chapter: each is checked, displayed, and left in the output for the ledger."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from fastrates import page
+from fastrates.inputs import finite
+from fastrates.proof import typeset
+from fastrates.proof.checker import Verdict, check, refutes
+
+Items = str | Sequence[str]
+
+
+class StepFailed(AssertionError):
+    """A step did not come out as its chapter says."""
+
+
+class Steps:
+    """Record evidence for the items of one paper.
+
+    Every method takes the `item` (or a list of items) that the step supports, spelt as in the
+    paper, and one sentence of Markdown. It displays the step, or raises if the evidence is not what
+    its name says. An `erratum` gives the corrected statement, and says whether the result survives.
+
+    Parameters
+    ----------
+    paper
+        The name under which the ledger files the steps.
+
+    Examples
+    --------
+    >>> a, b = sp.symbols("a b", real=True)
+    >>> Steps("trade").proved("(17)", "Split the square.", (a + b) ** 2 <= 2 * (a**2 + b**2))
+    proved (17): Split the square.
+    """
+
+    def __init__(self, paper: str) -> None:
+        self.paper = paper
+
+    def proved(
+        self,
+        item: Items,
+        says: str,
+        claim: sp.Basic,
+        where: Iterable[sp.Basic] = (),
+        *,
+        erratum: str = "",
+    ) -> None:
+        """Require that `check` proves `claim` for all values that satisfy `where`."""
+        if isinstance(claim, bool | sp.logic.boolalg.BooleanAtom):
+            raise StepFailed(f"{item}: the claim is already {claim}; write it with evaluate=False")
+        if isinstance(claim, sp.Rel) and claim.lhs == claim.rhs:
+            raise StepFailed(f"{item}: both sides are the same expression, so nothing is checked")
+        self._decided(item, says, "proved", check(claim, where), erratum)
+
+    def refuted(
+        self,
+        item: Items,
+        says: str,
+        claim: sp.Basic,
+        where: Iterable[sp.Basic] = (),
+        *,
+        erratum: str,
+        witness: Mapping[sp.Symbol, Any] | None = None,
+    ) -> None:
+        """Require that `claim` is false at `witness`, or at a point that `check` finds."""
+        verdict = check(claim, where)
+        if witness is not None:
+            point = {symbol: sp.sympify(value, strict=True) for symbol, value in witness.items()}
+            if not refutes(verdict.claim, verdict.where, point):
+                raise StepFailed(f"{item}: {witness} does not refute {claim}")
+            verdict = dataclasses.replace(
+                verdict, status="refuted", witness=point, method="evaluation at the witness"
+            )
+        self._decided(item, says, "refuted", verdict, erratum)
+
+    def tested(
+        self,
+        item: Items,
+        says: str,
+        measured: ArrayLike,
+        *,
+        close_to: ArrayLike | None = None,
+        atol: float = 0,
+        rtol: float = 0,
+        at_most: ArrayLike | None = None,
+        at_least: ArrayLike | None = None,
+        erratum: str = "",
+    ) -> None:
+        """Require that every `measured` value is within a tolerance of `close_to`, or in bounds."""
+        values = finite("measured", measured)
+        tests = []
+        if close_to is not None:
+            target = finite("close_to", close_to)
+            slack = " plus ".join(
+                text for text, used in [(f"{atol:g}", atol), (_relative(rtol), rtol)] if used
+            )
+            holds = np.abs(values - target) <= atol + rtol * np.abs(target)
+            tests.append((f"within {slack} of" if slack else "equal to", target, holds))
+        if at_least is not None:
+            tests.append(("at least", floor := finite("at_least", at_least), values >= floor))
+        if at_most is not None:
+            tests.append(("at most", ceiling := finite("at_most", at_most), values <= ceiling))
+        if not tests or not all(holds.size for _, _, holds in tests):
+            raise ValueError("tested needs measured values, and close_to, at_most or at_least")
+        for words, target, holds in tests:
+            if not holds.all():
+                raise StepFailed(f"{item}: {says} Measured {values}, not {words} {target}")
+        # Round-off differs between machines, so digits far below the tolerance are not shown.
+        noise = 1e-11 if close_to is None else atol / 1000
+        required = " and ".join(f"{words} {_summary(target, 0)}" for words, target, _ in tests)
+        detail = f"Measured {_summary(values, max(noise, min(atol, 1e-9)))}; required {required}."
+        self._show(item, says, "tested", erratum, detail=detail)
+
+    def cited(self, item: Items, says: str, *, erratum: str = "") -> None:
+        """Mark a step that rests on a textbook theorem."""
+        self._show(item, says, "cited", erratum)
+
+    def argued(self, item: Items, says: str, *, erratum: str = "") -> None:
+        """Mark a step that rests on prose alone."""
+        self._show(item, says, "argued", erratum)
+
+    def definition(self, item: Items, says: str, *, erratum: str = "") -> None:
+        """Mark an item that has nothing to check."""
+        self._show(item, says, "definition", erratum)
+
+    def _decided(self, item: Items, says: str, wanted: str, verdict: Verdict, erratum: str) -> None:
+        if verdict.status != wanted:
+            raise StepFailed(f"{item}: expected {wanted}, got {verdict!r} for {verdict.claim}")
+        claim, detail = typeset.claim_tex(verdict.claim), typeset.evidence_text(verdict)
+        self._show(item, says, wanted, erratum, claim, detail)
+
+    def _show(
+        self, item: Items, says: str, evidence: str, erratum: str, claim: str = "", detail: str = ""
+    ) -> None:
+        items = [item] if isinstance(item, str) else list(item)
+        label = ", ".join(items)
+        blocks = [
+            f"**{evidence}** · {label} · {says}",
+            claim and f"$$\n{claim}\n$$",
+            detail,
+            erratum and f"**Erratum.** {erratum}",
+        ]
+        record = {
+            "paper": self.paper,
+            "items": items,
+            "evidence": evidence,
+            "says": says,
+            "claim": claim,
+            "detail": detail,
+            "erratum": erratum,
+        }
+        page.publish(
+            {
+                "text/markdown": "\n\n".join(filter(None, blocks)),
+                "text/plain": f"{evidence} {label}: {says}",
+            },
+            fastrates={"step": record},
+        )
+
+
+def _relative(rtol: float) -> str:
+    return f"{100 * rtol:g}%" if rtol >= 1e-3 else f"a relative {rtol:g}"
+
+
+def _summary(values: np.ndarray, noise: float) -> str:
+    shown = np.where(np.abs(values) <= noise, 0.0, values).ravel()
+    if len(shown) <= 6:
+        return ", ".join(f"{value:.3g}" for value in shown)
+    return f"{len(shown)} values from {shown.min():.3g} to {shown.max():.3g}"
