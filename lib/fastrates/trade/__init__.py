@@ -1,0 +1,33 @@
+"""Bilateral trade under heavy-tailed valuations: gains, learners, markets and exponents."""
+
+from fastrates.trade import formulas
+from fastrates.trade.broker import History, Learner, Replay, replay
+from fastrates.trade.estimators import truncated_mean
+from fastrates.trade.formulas import linear_exponent, smooth_exponent
+from fastrates.trade.gain import expected_gain, price_regret, realised_gain
+from fastrates.trade.learners import LeastSquares, MedianOfMeans, TruncatedCells, TruncatedLinear
+from fastrates.trade.market import Market, Simulation, simulate
+from fastrates.trade.noise import Bumps, Scaled
+
+__all__ = [
+    "Bumps",
+    "History",
+    "Learner",
+    "LeastSquares",
+    "Market",
+    "MedianOfMeans",
+    "Replay",
+    "Scaled",
+    "Simulation",
+    "TruncatedCells",
+    "TruncatedLinear",
+    "expected_gain",
+    "formulas",
+    "linear_exponent",
+    "price_regret",
+    "realised_gain",
+    "replay",
+    "simulate",
+    "smooth_exponent",
+    "truncated_mean",
+]

@@ -1,0 +1,85 @@
+"""The trade paper's formulas. The chapters prove things about these very objects."""
+
+import sympy as sp
+
+from fastrates.formula import Formula
+
+p, beta, d, T, n, u = sp.symbols("p beta d T n u", real=True)
+B, sigma, ell, delta, nu = sp.symbols("B sigma_p ell delta nu", real=True)
+HEAVY = (p > 1, p <= 2)
+SMOOTH = (*HEAVY, beta > 0, beta <= 1, d >= 1)
+SAMPLED = (*HEAVY, u > 0, n > 0, ell > 0)
+
+linear_exponent = Formula((2 - p) / p, HEAVY, moment_order=p)
+"""Theorem 2: in a linear market, regret grows as ``T**linear_exponent(p)``.
+
+>>> round(linear_exponent(1.5), 4)
+0.3333
+"""
+
+smooth_exponent = Formula(
+    1 - 2 * beta * (p - 1) / (beta * p + d * (p - 1)),
+    SMOOTH,
+    moment_order=p,
+    smoothness=beta,
+    dimension=d,
+)
+"""Theorem 3, (19): in a smooth market, regret grows as ``T**smooth_exponent(p, beta, d)``.
+
+>>> smooth_exponent(1.5, 1, 1)
+0.5
+"""
+
+raw_moment = Formula(
+    (B + sigma) ** p, (*HEAVY, B >= 0, sigma > 0), moment_order=p, noise_norm=sigma, value_bound=B
+)
+"""(3): the bound :math:`u` on the :math:`p`-th moment of an observation."""
+
+threshold = Formula(
+    (u * n / ell) ** (1 / p), SAMPLED, moment_order=p, raw_moment=u, samples=n, confidence=ell
+)
+r"""(4): the threshold :math:`\tau`. The paper's `confidence` is :math:`\log(dT)`."""
+
+radius = Formula(
+    4 * u ** (1 / p) * (ell / n) ** ((p - 1) / p),
+    SAMPLED,
+    moment_order=p,
+    raw_moment=u,
+    samples=n,
+    confidence=ell,
+)
+"""(5): the truncated mean errs by more with probability at most ``exp(-confidence)``."""
+
+bandwidth = Formula(
+    T ** (-(p - 1) / (beta * p + d * (p - 1))),
+    (*SMOOTH, T >= 1),
+    horizon=T,
+    moment_order=p,
+    smoothness=beta,
+    dimension=d,
+)
+"""(18): the side :math:`h` of a cell."""
+
+# One trader's share of (32), the integral of s f(s) from 0 to delta. Each law is the standard
+# one of scipy.stats, moved to mean zero.
+uniform_regret = Formula(sp.Min(delta**2, sp.Rational(1, 4)) / 2, offset=delta)
+laplace_regret = Formula((1 - (1 + sp.Abs(delta)) * sp.exp(-sp.Abs(delta))) / 2, offset=delta)
+normal_regret = Formula((1 - sp.exp(-(delta**2) / 2)) / sp.sqrt(2 * sp.pi), offset=delta)
+
+_student_peak = sp.gamma((nu + 1) / 2) / (sp.sqrt(sp.pi * nu) * sp.gamma(nu / 2))
+student_regret = Formula(
+    _student_peak * nu / (nu - 1) * (1 - (1 + delta**2 / nu) ** ((1 - nu) / 2)),
+    [nu > 1],
+    offset=delta,
+    tail_index=nu,
+)
+
+_pareto_mean = nu / (nu - 1)
+_pareto_point = sp.Max(delta + _pareto_mean, 1)
+pareto_regret = Formula(
+    _pareto_mean
+    * ((_pareto_mean - 1) * _pareto_mean**-nu - (_pareto_point - 1) * _pareto_point**-nu),
+    [nu > 1],
+    offset=delta,
+    tail_index=nu,
+)

@@ -1,0 +1,138 @@
+"""Partial means of a density, tabulated once as piecewise polynomials."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from fastrates.inputs import Array
+
+Curve = Callable[[Array], Array]
+
+TOLERANCE = 1e-9
+MAX_PANELS = 100_000
+REACH = 2.0**100
+NODES = (1 - np.cos(np.linspace(0, np.pi, 9))) / 2
+# From values at the nodes to the two highest Chebyshev coefficients, which estimate the error,
+# and to the coefficients of t, t**2, ... in the integral from 0 to t.
+TO_ERROR = np.linalg.inv(chebyshev.chebvander(2 * NODES - 1, 8))[-2:].T
+TO_INTEGRAL = np.linalg.inv(np.vander(NODES, increasing=True)).T / np.arange(1, 10)
+WEIGHTS = TO_INTEGRAL.sum(axis=1)
+
+
+class Side:
+    """The integral of ``s * density(s)`` over ``s > 0``, panel by panel.
+
+    A panel is halved until its error is small beside the integrals both before and after it, so
+    that tiny and far offsets keep their relative accuracy. The integral after a panel counts as at
+    least `floor` times the whole. `origin` is the size of what `density` adds to its argument,
+    which limits how short a panel can be. A survival function, if given, finds the bumps and poles
+    that the nodes miss.
+    """
+
+    def __init__(
+        self, density: Curve, end: float, origin: float, floor: float, survival: Curve | None
+    ) -> None:
+        self.density, self.origin, self.survival = density, origin, survival
+        self.remainder, self.power = self._power_tail() if end > REACH else (0.0, 1.0)
+        knots = np.unique(np.minimum([0, *4.0 ** np.arange(-50, 51)], end))
+        panels = self._measure(knots[:-1], knots[1:])
+        while True:
+            near, far, error, mass, integrals = *panels.T[:4], panels[:, 4:]
+            moment = integrals @ np.ones(len(NODES))
+            before = np.cumsum(np.r_[0, moment])
+            after = np.cumsum(np.r_[self.remainder, moment[::-1]])[::-1]
+            allowed = np.minimum(before[:-1], np.maximum(after[1:], floor * after[0]))
+            rough = error > TOLERANCE * allowed
+            if not rough.any():
+                break
+            if len(panels) > MAX_PANELS:
+                raise ArithmeticError("the density of the noise is too rough to integrate to 1e-6")
+            middle = (near + far)[rough] / 2
+            halves = self._measure(np.r_[near[rough], middle], np.r_[middle, far[rough]])
+            panels = np.concatenate([panels[~rough], halves])
+            panels = panels[np.argsort(panels[:, 0])]
+        self.mass, self.total = mass.sum(), after[0]
+        self.columns = np.column_stack([near, far, before[:-1], after[:-1], integrals])
+
+    def _power_tail(self) -> tuple[float, float]:
+        """The integral beyond the table's reach, and the power at which it decays."""
+        points = np.array([REACH / 2, REACH])
+        inner, outer = np.nan_to_num(self.density(points)) * points**2
+        if min(inner, outer) <= 0:
+            return 0.0, 1.0
+        power = np.log2(inner / outer)
+        if power < 1e-6:
+            raise ValueError("noise must have mean zero, but its mean is infinite or undefined")
+        return outer / power, power
+
+    def _measure(self, near: Array, far: Array) -> Array:
+        width = far - near
+        points = near[:, None] + width[:, None] * NODES
+        heights = np.nan_to_num(self.density(points), posinf=0)
+        resolution = 8 * np.finfo(float).eps * (self.origin + far)
+        final = (width <= resolution) | (far <= 1 / REACH)
+        missed = np.zeros_like(width)
+        if self.survival is not None:
+            mass = self.survival(near) - self.survival(far)
+            narrow = (width < 1e8 * resolution) & (near > 1e7 * width) | final
+            heights[narrow] = (mass / width)[narrow, None]
+            missed = far * np.maximum(np.abs(mass - width * (heights @ WEIGHTS)) - 1e-12, 0)
+        values = width[:, None] * points * heights
+        # The second term is rounding, which matters where the integral on one side is nearly 0.
+        error = np.abs(values @ TO_ERROR).sum(axis=1) + 1e-12 * (values @ WEIGHTS) + missed
+        error[final | (error <= resolution * far * np.ptp(heights, axis=1))] = 0
+        mass = width * (heights @ WEIGHTS)
+        return np.column_stack([near, far, error, mass, values @ TO_INTEGRAL])
+
+
+class PartialMeans:
+    """``E[|X|; X between 0 and offset]`` and ``E[|X|; X beyond offset]``, for ``X = law - origin``.
+
+    `law` has the methods ``pdf``, ``cdf``, ``sf`` and ``support``.
+    """
+
+    def __init__(self, law: Any, origin: float, floor: float) -> None:
+        low, high = np.subtract(law.support(), origin)
+        if not low < 0 < high:
+            raise ValueError("noise must have mean zero, but it lies on one side of zero")
+        # The distribution function can be slow and inexact, so it is asked only when needed.
+        for guides in [(None, None), (lambda s: law.cdf(origin - s), lambda s: law.sf(origin + s))]:
+            self.left = Side(lambda s: law.pdf(origin - s), -low, abs(origin), floor, guides[0])
+            self.right = Side(lambda s: law.pdf(origin + s), high, abs(origin), floor, guides[1])
+            mass = self.left.mass + self.right.mass
+            self.mean = self.right.total - self.left.total
+            self.total = (self.right.total + self.left.total) / 2
+            if abs(mass - 1) < 1e-7 and abs(self.mean) < 1e-7 * self.total:
+                break
+        if abs(mass - 1) > 1e-6:
+            raise ValueError(f"the density of the noise integrates to {mass:.7g}, not to 1")
+        mirrored = self.left.columns[::-1].copy()
+        mirrored[:, :2] *= -1
+        columns = np.concatenate([mirrored, self.right.columns]).T.copy()
+        self.near, far, self.before, self.after = columns[:4]
+        self.coefficients, self.width = columns[4:], far - self.near
+        self.knots, self.ends = np.minimum(self.near, far)[1:], (far[0], far[-1])
+
+    def _locate(self, offset: Array) -> tuple[Any, Array]:
+        """Each offset's panel, and the integral from that panel's inner end to the offset."""
+        panel = np.searchsorted(self.knots, offset, side="right")
+        share = (np.clip(offset, *self.ends) - self.near.take(panel)) / self.width.take(panel)
+        integral = np.zeros_like(share)
+        for row in self.coefficients[::-1]:
+            integral += row.take(panel)
+            integral *= share
+        return panel, integral
+
+    def inner(self, offset: Array) -> Array:
+        panel, integral = self._locate(offset)
+        return self.before.take(panel) + integral
+
+    def outer(self, offset: Array) -> Array:
+        panel, integral = self._locate(offset)
+        result = self.after.take(panel) - integral
+        for side, end in zip([self.left, self.right], self.ends, strict=True):
+            past = offset / end >= 1
+            result[past] = side.remainder * (offset[past] / end) ** -side.power
+        return np.maximum(result, 0)
