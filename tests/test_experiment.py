@@ -1,0 +1,89 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from fastrates import fit_rate
+from fastrates.experiment import mean_interval, replicate
+
+SIZES = 2 ** np.arange(4, 10)
+
+
+def test_a_run_depends_on_its_index_and_the_seed_alone():
+    def draw(rng):
+        return rng.random(3)
+
+    serial = replicate(draw, 6, rng=5)
+    with ThreadPoolExecutor(2) as pool:
+        assert (replicate(draw, 4, rng=5, workers=pool.map) == serial[:4]).all()
+    assert (replicate(lambda rng: rng.random(3), 6, rng=5, workers=2) == serial).all()
+    assert len(np.unique([serial, replicate(draw, 6, rng=6)])) == 36
+
+
+@pytest.mark.parametrize(
+    "bad", [{"runs": 0}, {"runs": 10**7}, {"workers": 0}, {"workers": "two"}, {"rng": -1}]
+)
+def test_replicate_names_a_bad_argument(bad):
+    with pytest.raises((TypeError, ValueError), match=f"^{next(iter(bad))} must"):
+        replicate(lambda rng: 0, **{"runs": 2} | bad)
+
+
+def test_mean_interval_agrees_with_scipy():
+    values = np.random.default_rng(0).exponential(size=12)
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert mean_interval(values)[1:] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("container", [list, pd.Series, pd.DataFrame])
+def test_one_curve_agrees_with_linregress(container):
+    values = SIZES**-0.7 * np.random.default_rng(0).lognormal(0, 0.1, len(SIZES))
+    line = stats.linregress(np.log(SIZES), np.log(values))
+    margin = stats.t(4).ppf(0.975) * line.stderr
+    fit = fit_rate(container(SIZES), container(values))
+    assert fit.interval == pytest.approx((line.slope - margin, line.slope + margin))
+
+
+def test_the_interval_covers_the_slope_when_each_run_is_correlated():
+    rng, hits, widths = np.random.default_rng(0), [], []
+    for _ in range(60):
+        shared = rng.lognormal(0, 0.5, (60, 1))
+        low, high = fit_rate(SIZES, shared * SIZES**0.5 * rng.gamma(50, size=(60, 6))).interval
+        hits.append(low <= 0.5 <= high)
+        widths.append(high - low)
+    assert np.mean(hits) >= 0.85
+    # Resampling each size on its own would count the shared factor as noise, and give about 0.1.
+    assert np.mean(widths) < 0.04
+
+
+def test_the_median_ignores_a_wild_run():
+    values = np.array([SIZES, SIZES, SIZES**3])
+    assert fit_rate(SIZES, values, statistic=np.median).slope == pytest.approx(1)
+
+
+def test_a_slope_that_hangs_on_one_run_has_no_finite_interval():
+    values = np.zeros((20, len(SIZES)))
+    values[0] = SIZES
+    assert fit_rate(SIZES, values).interval == (-np.inf, np.inf)
+
+
+def test_the_theory_line_carries_the_logarithm():
+    values = 3 * SIZES**0.25 * np.log(SIZES) ** 2
+    measured, theory = fit_rate(SIZES, values, log_power=2).plot(0.25).lines
+    assert theory.get_ydata() == pytest.approx(measured.get_ydata())
+
+
+@pytest.mark.parametrize(
+    ("sizes", "values", "culprit"),
+    [
+        ([4, 4], [1, 2], "sizes"),
+        ([0, 4], [1, 2], "sizes"),
+        ([2, 4], [1, 0], "values"),
+        ([2, 4], [1, np.nan], "values"),
+        ([2, 4], np.ones((2, 3)), "values"),
+    ],
+)
+def test_fit_rate_names_a_bad_argument(sizes, values, culprit):
+    with pytest.raises(ValueError, match=f"^{culprit} must"):
+        fit_rate(sizes, values)
