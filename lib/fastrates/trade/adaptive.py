@@ -1,0 +1,129 @@
+"""A broker for linear markets that needs no moment order, noise norm or coefficient bound."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from fastrates.inputs import Array
+from fastrates.trade.broker import History, Learner, Rule
+from fastrates.trade.huber import newton, whitening
+
+# The median of |V - W| under standard normal noise.
+GAUSSIAN_MEDIAN_GAP = 0.954
+# The symmetry test: how many clipping levels it tries, and its false alarms at each (2.5 sigma).
+LEVELS, FALSE_ALARM = 8, 0.0124
+# The tail model: how many values it replaces, and its largest 1 / (tail index).
+TOP, HEAVIEST = 16, 0.7
+# With a finite mean, a power tail has a spacing this wide less than once in a thousand.
+DETACHED = 7.0
+
+
+@dataclass(frozen=True)
+class Adaptive(Learner):
+    r"""A learner for linear markets that needs no :math:`p`, :math:`\sigma_p` or :math:`B`.
+
+    It fits Huber's regression to all earlier valuations. Where the clipped tails fail to cancel,
+    it adds them back, with their largest values steadied by a power law. It refits whenever
+    the history has grown by a fifth.
+
+    It adds an intercept of its own, so from round 2 on its prices follow any change of unit or
+    origin of the valuations. It is the book's own method, and has no regret proof.
+
+    Examples
+    --------
+    >>> from fastrates.trade import replay
+    >>> log = replay(Adaptive(), [0, 1, 2, 3], [99, 101, 103, 105], [101, 103, 105, 107])
+    >>> log.rule([10]).round(6).tolist()
+    [120.0]
+    """
+
+    pooled = True
+
+    def next_epoch(self, start: int) -> int:
+        return start + 1 + start // 5
+
+    def fit(self, history: History) -> Rule:
+        # Subtracting a row before the mean makes a constant column exactly zero.
+        origin = history.contexts[0].copy()
+        centred = np.subtract(history.contexts, origin, order="F")
+        centred -= (centre := centred.mean(axis=0))
+        basis = whitening(centred)
+        features = np.vstack([np.ones(len(centred)), basis.T @ centred.T])
+        del centred
+        level = _middle(history.first)
+        responses = np.array([history.first, history.second]) - level
+        threshold = _threshold(responses)
+        responses /= threshold
+
+        coefficients = newton(features, responses)
+        residuals = responses - coefficients @ features
+        coefficients += _skew_correction(features, residuals)
+        slopes = threshold * basis @ coefficients[1:] * _shrinkage(coefficients[1:], residuals)
+        intercept = level + threshold * coefficients[0] - centre @ slopes
+        return lambda contexts: intercept + (contexts - origin) @ slopes
+
+
+def _middle(values: Array) -> float:
+    """The upper median, at a fraction of the cost of `np.median`."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def _threshold(responses: Array) -> float:
+    """Huber's 1.345 standard deviations, read from V - W, in which the market value cancels."""
+    sizes, gaps = np.abs(responses[responses != 0]), np.abs(responses[0] - responses[1])
+    spread = _middle(sizes) if len(sizes) else 1.0
+    # Ties, exact or up to round-off, would pull the median gap to zero.
+    gaps = gaps[gaps > 1e-9 * spread]
+    return 1.345 * _middle(gaps) / GAUSSIAN_MEDIAN_GAP if len(gaps) else spread
+
+
+def _skew_correction(features: Array, residuals: Array) -> Array:
+    """Give back what clipping at 1 removed, to the extent that it fails to cancel."""
+    clipped = np.flatnonzero(np.abs(residuals) > 1)
+    correction = np.zeros(len(features))
+    if not len(clipped):
+        return correction
+    tails, detached = residuals.take(clipped), False
+    for sign in (1, -1):
+        side = sign * tails > 0
+        sizes, found = _tame(sign * tails[side])
+        tails[side], detached = sign * sizes, detached or found
+
+    levels = np.abs(tails).max() ** (np.arange(1, LEVELS + 1)[:, None] / LEVELS)
+    excess = np.sign(tails) * (np.minimum(np.abs(tails), levels) - 1)
+    # Skew that is the same at every context moves only the intercept, so the slopes get a test
+    # of their own. A detached cluster is too few points to move them.
+    for block, believed in [(slice(0, 1), detached), (slice(1, None), False)]:
+        part = features[block].take(clipped % features.shape[1], axis=1)
+        if len(part):
+            totals = excess @ part.T
+            variances = excess**2 @ (part**2).mean(axis=0) + 1e-12
+            evidence = np.max((totals**2).sum(axis=1) / variances) / chdtri(len(part), FALSE_ALARM)
+            trust = 1 if believed else min(max(evidence - 1, 0), 1)
+            correction[block] = trust * totals[-1] / residuals.size
+    return correction
+
+
+def _tame(sizes: Array) -> tuple[Array, bool]:
+    """Steady the largest values of one tail, and say whether three or more stand far apart."""
+    ranks = np.argsort(sizes)[::-1][: TOP + 1]
+    top = np.log(np.append(sizes[ranks], 1)[: TOP + 1])
+    # Under a power tail these are independent exponentials, whose mean is 1 / (tail index).
+    spacings = (top[:-1] - top[1:]) * np.arange(1, len(top))
+    if (spacings[2:] > DETACHED).any():
+        return np.minimum(sizes, sizes[ranks[2]]), True
+    tamed = sizes.copy()
+    if len(sizes) > TOP:
+        tamed[ranks[:-1]] = sizes[ranks[-1]] / (1 - min(spacings.mean(), HEAVIEST))
+    return tamed, False
+
+
+def _shrinkage(slopes: Array, residuals: Array) -> float:
+    """The James-Stein factor, which flattens slopes that are still mostly noise."""
+    if len(slopes) < 3 or not slopes.any():
+        return 1.0
+    inside = max(np.count_nonzero(np.abs(residuals) <= 1) / residuals.size, 0.5)
+    spare = residuals.size - len(slopes) - 1
+    variance = np.minimum(residuals**2, 1).mean() / inside**2 / spare
+    return max(0.0, 1 - (len(slopes) - 2) * variance / (slopes @ slopes))
