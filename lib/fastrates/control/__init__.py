@@ -1,0 +1,46 @@
+"""Policy regret in stochastic control: problems, a solver, a learner and the hard families."""
+
+from fastrates.control import formulas
+from fastrates.control.diagnostics import (
+    EstimationError,
+    estimation_error,
+    grid_error,
+    growth_coefficient,
+    growth_exponent,
+    margin_mass,
+    shift_modulus,
+)
+from fastrates.control.formulas import exponent
+from fastrates.control.hard import fair_coin_regret, hard_regret, worst_regret
+from fastrates.control.inventory import Inventory
+from fastrates.control.laws import Mixture
+from fastrates.control.learning import Occupancy, evaluate, learn, occupancy, regret, solve
+from fastrates.control.policy import Policy
+from fastrates.control.problem import Problem
+from fastrates.control.service import ServiceAllocation
+
+__all__ = [
+    "EstimationError",
+    "Inventory",
+    "Mixture",
+    "Occupancy",
+    "Policy",
+    "Problem",
+    "ServiceAllocation",
+    "estimation_error",
+    "evaluate",
+    "exponent",
+    "fair_coin_regret",
+    "formulas",
+    "grid_error",
+    "growth_coefficient",
+    "growth_exponent",
+    "hard_regret",
+    "learn",
+    "margin_mass",
+    "occupancy",
+    "regret",
+    "shift_modulus",
+    "solve",
+    "worst_regret",
+]

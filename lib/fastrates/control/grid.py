@@ -1,0 +1,137 @@
+"""Tools for functions on a regular grid: interpolate, average over noise, maximise off it."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from fastrates.inputs import Array
+
+MAX_SWEEPS = 100_000
+
+
+def lattice(axes: Sequence[Array]) -> Array:
+    """All combinations of one point from each axis, one a row."""
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+
+def box_lattice(box: Array, cells: int) -> Array:
+    """The nodes of a box with `cells` cells on each axis that has any width."""
+    return lattice([np.linspace(low, high, cells + 1 if high > low else 1) for low, high in box.T])
+
+
+def corners(positions: Array, cells: Any) -> Iterator[tuple[Any, Array]]:
+    """Flat node indices and weights of multilinear interpolation; positions count in cells."""
+    sides = []
+    for axis, position in enumerate(positions.T):
+        inside = position.clip(0, cells[axis])
+        low = np.minimum(inside.astype(int), cells[axis] - 1)
+        stride, share = math.prod(n + 1 for n in cells[axis + 1 :]), inside - low
+        sides.append([(low * stride, 1 - share), ((low + 1) * stride, share)])
+    for corner in itertools.product(*sides):
+        indices, shares = zip(*corner, strict=True)
+        yield sum(indices), math.prod(shares)
+
+
+def scatter(positions: Array, mass: Array, cells: Any) -> Array:
+    """Share each mass among the nodes around its position, keeping its mean."""
+    shape = [n + 1 for n in cells]
+    parts = (np.bincount(i, w * mass, math.prod(shape)) for i, w in corners(positions, cells))
+    return np.reshape(sum(parts), shape)
+
+
+def chunked(function: Callable[..., Any], cost: int, *tables: Array) -> Any:
+    """Apply a row-wise function to a few rows at a time, if a row takes `cost` numbers."""
+    size = max(2**17 // cost, 1)
+    starts = range(0, max(len(tables[0]), 1), size)
+    return np.concatenate([function(*(t[i : i + size] for t in tables)) for i in starts])
+
+
+class Walk:
+    """The step y -> clip(y + noise, 0, cells), for y on a grid that starts `below` cells under 0.
+
+    `kernel` is the binned noise. Both of the paper's examples move this way after the decision,
+    so an expectation is one convolution and no transition matrix is ever formed.
+    """
+
+    def __init__(self, kernel: Array, cells: Any, below: Any) -> None:
+        used = [index.max() + 1 for index in np.nonzero(np.abs(kernel) > 1e-14)]
+        self.cells, self.below = np.array(cells), np.array(below)
+        self._window = tuple(slice(n) for n in self.cells + below + 1)
+        self._size = [fft.next_fast_len(n, real=True) for n in self.cells + below + used]
+        self._spectrum = fft.rfftn(kernel[tuple(map(slice, used))], self._size)
+        landing = np.ix_(*(np.arange(n) - k for n, k in zip(self._size, below, strict=True)))
+        self._landing = np.ravel_multi_index(landing, tuple(self.cells + 1), mode="clip")
+
+    def expect(self, values: Array) -> Array:
+        """The mean of `values` at the next state, from each post-decision node."""
+        spectrum = fft.rfftn(values.take(self._landing)) * self._spectrum.conj()
+        return fft.irfftn(spectrum, self._size)[self._window]
+
+    def visits(self, first: Array, positions: Array, discount: float) -> Array:
+        """Discounted visits to the nodes from time 1 on, scaled by 1 - discount.
+
+        The decision moves the start to `first`, and the nodes to `positions`.
+        """
+
+        def push(origins: Array, mass: Array) -> Array:
+            decided = scatter(origins + self.below, mass, self.cells + self.below)
+            moved = fft.irfftn(fft.rfftn(decided, self._size) * self._spectrum, self._size)
+            return np.bincount(self._landing.ravel(), moved.ravel(), len(positions))
+
+        current, total = push(first, np.ones(1)), 0.0
+        for time in range(1, MAX_SWEEPS):
+            following = push(positions, current)
+            total = total + (1 - discount) * discount**time * current
+            if discount**time * np.abs(following - current).sum() < 1e-7 * (1 - discount):
+                return np.maximum(total + discount ** (time + 1) * following, 0)
+            current = following
+        raise RuntimeError(f"the occupancy measure did not converge in {MAX_SWEEPS:,} steps")
+
+
+def climb(
+    objective: Callable[[Array, Array], Array],
+    states: Array,
+    actions: Array,
+    directions: Array,
+    room: Callable[[Array, Array], Array],
+    smooth: bool,
+) -> Array:
+    """Improve each state's action by line searches along `directions`, in shrinking steps.
+
+    ``room(actions, direction)`` is how many such steps stay feasible. Each search tries a point on
+    either side, then the top of the parabola through them, and keeps the best.
+    """
+    actions, values = actions.copy(), objective(states, actions)
+    reach = np.ones(len(states))
+    shrink, finest = (1 / 16, 1e-3) if smooth else (1 / 2, 1e-5)
+    for _ in range(60):
+        if not len(rows := np.flatnonzero(reach > finest)):
+            break
+        moved = np.zeros(len(states))
+        for direction in directions:
+            back, ahead = (
+                np.minimum(room(actions[rows], way), reach[rows]) for way in (-direction, direction)
+            )
+            free = back + ahead > 1e-9
+            now, back, ahead = rows[free], back[free], ahead[free]
+            if not len(now):
+                continue
+            x, a = states[now], actions[now]
+            near = np.where(4 * back > ahead, -back, ahead / 2)
+            far = np.where(4 * ahead > back, ahead, -back / 2)
+            gains = [objective(x, a + np.outer(t, direction)) - values[now] for t in (near, far)]
+            bend = (gains[0] / near - gains[1] / far) / (near - far)
+            top = near / 2 - gains[0] / near / np.where(bend < 0, 2 * bend, -np.inf)
+            top = top.clip(-back, ahead)
+            gains.append(objective(x, a + np.outer(top, direction)) - values[now])
+            best = np.argmax([np.zeros(len(now)), *gains], axis=0)
+            step = np.choose(best, [0, near, far, top])
+            actions[now] += np.outer(step, direction)
+            values[now] += np.choose(best, [0, *gains])
+            moved[now] = np.maximum(moved[now], np.abs(step))
+        reach = np.clip((2 if smooth else 1) * moved, shrink * reach, reach)
+    return actions

@@ -1,0 +1,272 @@
+"""Noise laws. A distribution and a sample become the same object, so one solver serves both."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import PPoly
+
+from fastrates.control.grid import lattice, scatter
+from fastrates.inputs import Array, column, count, rows
+
+TAIL = 1e-13
+MAX_ATOMS = 2**20
+MAX_PIECES = 4096
+
+
+class Marginal:
+    """One coordinate of the noise, held as a piecewise polynomial distribution function."""
+
+    def __init__(self, knots: Array, pieces: Array, moment: Callable[[int], float]) -> None:
+        self.knots, self.moment = knots, lru_cache(moment)
+        self.discrete = len(pieces) == 1
+        pad = np.abs(knots[[0, -1]]).max() or 1.0
+        edges = np.concatenate([[knots[0] - pad], knots, [knots[-1] + pad]])
+        table = np.zeros((len(pieces), len(knots) + 1))
+        table[:, 1 : pieces.shape[1] + 1] = pieces
+        table[-1, pieces.shape[1] + 1 :] = 1
+        self.cdf = PPoly.construct_fast(table, edges)
+
+    @cached_property
+    def leftover(self) -> PPoly:
+        """The function y -> E max(y - W, 0)."""
+        return self.cdf.antiderivative()
+
+    @cached_property
+    def spread(self) -> float:
+        """The mean absolute deviation."""
+        return 2 * float(self.leftover(self.moment(1))) if len(self.knots) > 1 else 0.0
+
+    @cached_property
+    def _heights(self) -> Array:
+        return np.maximum.accumulate(self.cdf.c[-1, 1:])
+
+    def quantile(self, levels: Array) -> Array:
+        """The smallest points at which the distribution function reaches `levels`."""
+        index = np.searchsorted(self._heights[:-1], levels - TAIL)
+        low, high = self.knots[np.maximum(index - 1, 0)], self.knots[index]
+        for _ in range(0 if self.discrete else 60):
+            middle = (low + high) / 2
+            reached = self.cdf(middle) >= levels
+            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        return high
+
+    def bins(self, step: float, cells: int) -> Array:
+        """Share each mass between the two nearest of 0, step, ..., cells * step."""
+        cells = min(cells, int(max(self.knots[-1], 0) / step) + 1)
+        below = np.diff(self.leftover(step * np.arange(cells + 1))) / step
+        return np.diff(np.concatenate([[0], below, [1]]))
+
+    def points(self, size: int) -> tuple[Array, Array]:
+        """A quadrature rule: few atoms as they are, else two Gauss points a slice of equal mass."""
+        if self.discrete and len(self.knots) <= 4 * size:
+            return self.knots, np.diff(self._heights, prepend=0)
+        slices = 2 * (size if self.discrete else max(size // 4, 1))
+        tails = 0.5 ** np.arange(1, 41)
+        cuts = [np.linspace(0, 1, slices + 1), tails, 1 - tails, self._heights.clip(0, 1)]
+        edges = np.unique(np.concatenate(cuts))
+        roots, weights = np.polynomial.legendre.leggauss(3)
+        levels = (edges[:-1, None] + np.outer(np.diff(edges), roots + 1) / 2).ravel()
+        mass = np.outer(np.diff(edges), weights).ravel() * slices / 2
+        values, group = self.quantile(levels), np.minimum(levels * slices, slices - 1).astype(int)
+        mean = np.bincount(group, mass * values)
+        second, third = (np.bincount(group, mass * (values - mean[group]) ** k) for k in (2, 3))
+        lean = third / np.maximum(2 * second, 1e-300)
+        radius = np.sqrt(second + lean**2)
+        upper = (1 - lean / np.maximum(radius, 1e-300)) / 2
+        nodes = np.concatenate([mean + lean - radius, mean + lean + radius])
+        return nodes.clip(*self.knots[[0, -1]]), np.concatenate([1 - upper, upper]) / slices
+
+
+def _observed(values: Array) -> Marginal:
+    ordered = np.sort(values)
+    last = np.flatnonzero(np.append(ordered[1:] > ordered[:-1], True))
+    return Marginal(ordered[last], (last[None] + 1) / len(ordered), lambda k: np.mean(ordered**k))
+
+
+def _atoms(law: Any) -> tuple[Array, Array]:
+    family = getattr(law, "dist", law)
+    if hasattr(family, "xk"):
+        return family.xk - family.xk[0] + float(law.support()[0]), np.cumsum(family.pk)[None]
+    width, median = 64, law.median()
+    while (missing := law.cdf(median - width) + law.sf(median + width)) > TAIL:
+        if 2 * width >= MAX_ATOMS:
+            break
+        width *= 2
+    if missing > 1e-6:
+        raise ValueError(f"noise has over {MAX_ATOMS:,} likely values; use a continuous law")
+    # A fractional `loc` would make SciPy miss atoms through round-off, so it is taken out.
+    shapes = {name: value for name, value in law.kwds.items() if name != "loc"}
+    plain, offsets = family(*law.args[: family.numargs], **shapes), np.arange(-width, width + 1)
+    mass = plain.pmf(plain.median() + offsets)
+    return (median + offsets)[mass > 0], np.cumsum(mass[mass > 0])[None].clip(0, 1)
+
+
+def _pieces(law: Any) -> tuple[Array, Array]:
+    """Fit quintics to a distribution function, halving each interval until it fits to 1e-11."""
+    low, high = law.support()
+    left, right = law.ppf([0.25, 0.75])
+    knots = [left, right]
+    for _ in range(80):
+        width = knots[-1] - knots[0]
+        if knots[0] > low and law.cdf(knots[0]) > TAIL:
+            knots.insert(0, max(low, knots[0] - width))
+        if knots[-1] < high and law.sf(knots[-1]) > TAIL:
+            knots.append(min(high, knots[-1] + width))
+        if width == knots[-1] - knots[0]:
+            break
+    edges, shares = np.array(knots), (1 - np.cos(np.linspace(0, np.pi, 11))) / 2
+    powers = np.vander(shares, 6)
+    for rounds_left in range(50, -1, -1):
+        widths = np.diff(edges)
+        heights = law.cdf(edges[:-1] + np.outer(shares, widths))
+        pieces = np.linalg.solve(powers[::2], heights[::2] - heights[0])
+        rough = np.abs(powers @ pieces + heights[0] - heights).max(axis=0) > 1e-11
+        rough &= widths > 1e-11 * np.abs(edges[1:])
+        if not rough.any() or len(edges) > MAX_PIECES or not rounds_left:
+            break
+        edges = np.union1d(edges, (edges[:-1] + widths / 2)[rough])
+    pieces[-1] = heights[0]
+    return edges, pieces * (1 / widths) ** np.arange(5, -1, -1)[:, None]
+
+
+@lru_cache(maxsize=64)
+def _tabulated(law: Any) -> Marginal:
+    if not hasattr(law, "ppf"):
+        raise TypeError("noise must be a frozen scipy.stats law of one variable; or pass a sample")
+    if not hasattr(law, "dist"):
+        if law.numargs:
+            raise TypeError(f"noise needs its parameters: stats.{law.name}({law.shapes})")
+        law = law()
+    if np.ndim(law.support()[0]) or np.isnan(law.support()[0]):
+        raise ValueError("noise needs valid scalar parameters; list one law for each coordinate")
+    with np.errstate(all="ignore"):
+        knots, pieces = _atoms(law) if hasattr(law.dist, "pmf") else _pieces(law)
+    return Marginal(knots, pieces, lambda k: law.mean() ** k + (law.var() if k == 2 else 0))
+
+
+def _blend(weights: Array, parts: Sequence[Marginal]) -> Marginal:
+    if len(parts) == 1:
+        return parts[0]
+    knots = np.unique(np.concatenate([part.knots for part in parts]))
+    orders = range(max(len(part.cdf.c) for part in parts))
+    pieces = [weights @ [p.cdf(knots, k) for p in parts] / math.factorial(k) for k in orders]
+    return Marginal(knots, np.array(pieces[::-1]), lambda k: weights @ [p.moment(k) for p in parts])
+
+
+class Mixture:
+    """A mixture of laws with independent coordinates; the shared choice correlates them.
+
+    Parameters
+    ----------
+    components
+        Each is a frozen ``scipy.stats`` law, or a list with one for each coordinate.
+    weights
+        Their probabilities, equal by default.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> calm, busy = stats.gamma(2, scale=0.3), stats.gamma(2, scale=0.7)
+    >>> arrivals = Mixture([[calm, calm], [busy, busy]])
+    >>> round(float(np.corrcoef(arrivals.sample(100_000, rng=0).T)[0, 1]), 1)
+    0.2
+    """
+
+    def __init__(self, components: Sequence[Any], weights: ArrayLike | None = None) -> None:
+        listed = [c if isinstance(c, list | tuple) else [c] for c in components]
+        if len({len(c) for c in listed}) != 1 or not all(
+            c and all(hasattr(law, "cdf") for law in c) for c in listed
+        ):
+            raise ValueError("components must be lists of scipy.stats laws, all of one length")
+        equal = np.full(len(listed), 1 / len(listed))
+        chances = equal if weights is None else column("weights", weights)
+        if len(chances) != len(listed) or chances.min() < 0 or abs(chances.sum() - 1) > 1e-9:
+            raise ValueError(f"weights must be {len(listed)} probabilities that sum to 1")
+        self._weights = chances[chances > 0] / chances.sum()
+        self._laws = [c for c, chance in zip(listed, chances, strict=True) if chance > 0]
+        self._parts = [
+            [law if isinstance(law, Marginal) else _tabulated(law) for law in c] for c in self._laws
+        ]
+        self.marginals = [_blend(self._weights, p) for p in zip(*self._parts, strict=True)]
+
+    def sample(self, size: int, *, rng: Any = None) -> Array:
+        """Draw `size` observations, one a row."""
+        generator = np.random.default_rng(rng)
+        chosen = generator.choice(len(self._laws), count("size", size), p=self._weights)
+        draws = np.empty((len(chosen), len(self.marginals)))
+        for index, laws in enumerate(self._laws):
+            here = np.flatnonzero(chosen == index)
+            for axis, law in enumerate(laws):
+                draws[here, axis] = law.rvs(size=len(here), random_state=generator)
+        return draws
+
+    def _joint(self, masses: Callable[[int, Marginal], Array]) -> Array:
+        """Build the joint table from a table for each coordinate of each component."""
+        return sum(
+            reduce(np.multiply.outer, [masses(*pair) for pair in enumerate(parts)], weight)
+            for weight, parts in zip(self._weights, self._parts, strict=True)
+        )
+
+    def _bins(self, steps: Array, cells: Any) -> Array:
+        def masses(axis: int, part: Marginal) -> Array:
+            mass = part.bins(steps[axis], cells[axis])
+            return np.concatenate([mass, np.zeros(cells[axis] + 1 - len(mass))])
+
+        return self._joint(masses)
+
+    def _points(self, size: int) -> tuple[Array, Array]:
+        each = max(round(size ** (1 / len(self.marginals))), 4)
+        nodes, masses = [], []
+        for weight, parts in zip(self._weights, self._parts, strict=True):
+            axes, weights = zip(*(part.points(each) for part in parts), strict=True)
+            count("the number of noise points", math.prod(map(len, axes)), at_most=MAX_ATOMS)
+            nodes.append(lattice(axes))
+            masses.append(weight * lattice(weights).prod(axis=1))
+        return np.concatenate(nodes), np.concatenate(masses)
+
+
+class Sample:
+    """The empirical law of a table of observations."""
+
+    def __init__(self, table: Array) -> None:
+        self.table = table
+        self.marginals = [_observed(values) for values in table.T]
+
+    def _bins(self, steps: Array, cells: Any) -> Array:
+        return scatter(self.table / steps, np.full(len(self.table), 1 / len(self.table)), cells)
+
+    def _points(self, size: int) -> tuple[Array, Array]:
+        if len(self.marginals) == 1:
+            return Mixture(self.marginals)._points(size)
+        nodes, counts = np.unique(self.table, axis=0, return_counts=True)
+        return nodes, counts / len(self.table)
+
+
+Law = Mixture | Sample
+
+
+@lru_cache(maxsize=64)
+def _independent(*laws: Any) -> Mixture:
+    return Mixture([laws])
+
+
+def as_law(noise: Any, width: int | None = None) -> Law:
+    """Accept a SciPy law, a list of independent ones, a `Mixture` or observations."""
+    listed = noise if isinstance(noise, list | tuple) else [noise]
+    if isinstance(noise, Mixture):
+        law = noise
+    elif len(listed) and hasattr(listed[0], "rvs"):
+        law = _independent(*listed)
+    elif len(table := rows("noise", noise, width)):
+        return Sample(table)
+    else:
+        raise ValueError("noise holds no observations")
+    if width not in (None, len(law.marginals)):
+        raise ValueError(f"noise must have {width} coordinates, got {len(law.marginals)}")
+    return law

@@ -1,0 +1,180 @@
+"""A reader's own control problem, from any dynamics and reward."""
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+from fastrates.control.grid import box_lattice, chunked, climb, corners
+from fastrates.control.laws import Law
+from fastrates.control.policy import MAX_NODES, Model, Policy, Rule, Visits, inside, plain
+from fastrates.inputs import Array, count, finite, rows
+
+Primitive = Callable[[Array, Array, Array], ArrayLike]
+Noise = tuple[Array, Array]
+
+# By number of coordinates: the default cells an axis, and those of the first scan over actions.
+CELLS = {1: 256, 2: 24, 3: 8}
+ACTION_CELLS = {1: 32, 2: 8, 3: 4}
+MAX_TRANSITIONS = 3 * 10**7
+MAX_ROUNDS = 2000
+
+
+class Problem(Model):
+    r"""The problem of Section 2, with your own dynamics (5.1) and reward.
+
+    Both functions take arrays ``x, a, w`` with one row for each case. An argument with one
+    coordinate has shape ``(n,)``, and one with ``d`` has shape ``(n, d)``.
+
+    Parameters
+    ----------
+    dynamics, reward
+        :math:`f(x, a, w)`, which must stay in the box of states, and :math:`r(x, a, w)`.
+    states, actions
+        Boxes ``(low, high)`` with up to three coordinates, such as ``(0, 1)`` or
+        ``([0, 0], [1, 5])``. With ``actions=(0, 0)`` there is nothing to decide.
+    discount
+        :math:`\gamma`, in (0, 1).
+
+    Notes
+    -----
+    Values are interpolated linearly between nodes. Each coordinate of a continuous law becomes a
+    quadrature rule that grows with the grid, as does a long sample of one variable. Actions are
+    scanned on 33, 9 or 5 points an axis (for one, two or three axes; more on finer grids) and the
+    best is refined, so a narrower peak of :math:`Q` can be missed. Check with `grid_error`.
+
+    Examples
+    --------
+    >>> from fastrates.control import solve
+    >>> stay = Problem(lambda x, a, w: x, lambda x, a, w: 1, (0, 1), (0, 1), discount=0.999)
+    >>> round(float(solve(stay, [0.0]).value(0.5)), 6)
+    1000.0
+    """
+
+    def __init__(
+        self,
+        dynamics: Primitive,
+        reward: Primitive,
+        states: ArrayLike,
+        actions: ArrayLike,
+        discount: float,
+    ) -> None:
+        for name, function in [("dynamics", dynamics), ("reward", reward)]:
+            if not callable(function):
+                raise TypeError(f"{name} must be a function of x, a and w")
+        self._primitives = {"dynamics": dynamics, "reward": reward}
+        super().__init__(_box("states", states), _box("actions", actions), discount)
+        if (np.diff(self._states, axis=0) == 0).any():
+            raise ValueError("states must have low < high in every coordinate")
+
+    def _call(self, name: str, noise: Noise, states: Array, actions: Array) -> Array:
+        """Evaluate a primitive at every pair of a state and action, for every noise point."""
+        x, a = (plain(z).repeat(len(noise[0]), axis=0) for z in (states, actions))
+        w = plain(np.tile(noise[0], (len(states), 1)))
+        result = finite(f"the result of {name}", self._primitives[name](x, a, w))
+        shape = x.shape if name == "dynamics" else (len(x),)
+        if result.shape not in [(), shape, (*shape, 1)]:
+            raise ValueError(f"{name} must return shape {shape}, got {result.shape}")
+        return result.reshape(shape) if result.ndim else np.full(shape, result)
+
+    def _landing(self, noise: Noise, cells: int, states: Array, actions: Array) -> Any:
+        following = self._call("dynamics", noise, states, actions)
+        low, high = self._states
+        positions = (inside("the next state", following, self._states) - low) / (high - low) * cells
+        return corners(positions, [cells] * len(low))
+
+    def _q(self, noise: Noise, cells: int, values: Array | None, x: Array, a: Array) -> Array:
+        def block(states: Array, actions: Array) -> Array:
+            total = self._call("reward", noise, states, actions)
+            if values is not None:
+                for index, share in self._landing(noise, cells, states, actions):
+                    total = total + self.discount * share * values[index]
+            return total.reshape(-1, len(noise[1])) @ noise[1]
+
+        return chunked(block, 8 * len(noise[1]), x, a)
+
+    def _transitions(self, noise: Noise, cells: int, states: Array, actions: Array) -> Any:
+        origin = np.arange(len(states)).repeat(len(noise[1]))
+        mass, shape = np.tile(noise[1], len(states)), (len(states), (cells + 1) ** states.shape[1])
+        return sum(
+            sparse.csr_array((share * mass, (origin, index)), shape)
+            for index, share in self._landing(noise, cells, states, actions)
+        )
+
+    def _grid(self, law: Law, cells: int | None) -> tuple[int, Array, Noise]:
+        width = self._states.shape[1]
+        cells = cells or CELLS[width]
+        size = count(f"the grid size at cells={cells}", (cells + 1) ** width, at_most=MAX_NODES)
+        noise = law._points(max(128 * cells // CELLS[width], 16) if size < 2**13 else 1024)
+        count("nodes times noise points", size * len(noise[1]), at_most=MAX_TRANSITIONS)
+        return cells, box_lattice(self._states, cells), noise
+
+    def _greedy(self, q: Callable[..., Array], cells: int, refine: bool, states: Array) -> Array:
+        width = self._actions.shape[1]
+        finer = np.clip(cells // CELLS[self._states.shape[1]], 1, 4 if width == 1 else 2)
+        scan = box_lattice(self._actions, divisions := int(finer) * ACTION_CELLS[width])
+
+        def pick(x: Array) -> Array:
+            table = q(x.repeat(len(scan), axis=0), np.tile(scan, (len(x), 1)))
+            return scan[table.reshape(len(x), len(scan)).argmax(axis=1)]
+
+        actions = chunked(pick, len(scan), states)
+        if not refine or len(scan) == 1:
+            return actions
+        ways = [way for way in itertools.product((1, 0, -1), repeat=width) if way > (0,) * width]
+        directions = ways * np.diff(self._actions, axis=0) / divisions
+        directions = np.unique(directions[directions.any(axis=1)], axis=0)
+        return climb(q, states, actions, directions, self._room, False).clip(*self._actions)
+
+    def _solve(self, first: Law, second: Law, cells: int | None) -> Policy:
+        """Policy iteration: first over the scanned actions, then with refined ones."""
+        cells, nodes, noise = self._grid(first, cells)
+        actions, refine = (
+            self._greedy(partial(self._q, noise, cells, None), cells, False, nodes),
+            False,
+        )
+        for _ in range(MAX_ROUNDS):
+            rewards = self._q(noise, cells, None, nodes, actions)
+            moves = self._transitions(noise, cells, nodes, actions)
+            values = spsolve(sparse.eye_array(len(nodes)) - self.discount * moves, rewards)
+            q = partial(self._q, noise, cells, values)
+            proposed = self._greedy(q, cells, refine, nodes)
+            held, offered = rewards + self.discount * (moves @ values), q(nodes, proposed)
+            error = np.abs(np.maximum(held, offered) - values).max() / (1 - self.discount)
+            converged = error <= (1e-7 if refine else 1e-3) * np.abs(values).max()
+            if converged and refine:
+                break
+            if refine and (offered <= held).all():
+                raise RuntimeError("discount is too close to 1 for double precision")
+            refine = refine or converged or (offered <= held).all()
+            actions = np.where((offered > held)[:, None], proposed, actions)
+        else:
+            raise RuntimeError(f"policy iteration did not converge in {MAX_ROUNDS:,} rounds")
+        q = partial(self._q, self._grid(second, cells)[2], cells, values)
+        greedy = partial(self._greedy, q, cells, True)
+        return Policy(self, cells, float(error), nodes, values, q, greedy)
+
+    def _reward(self, law: Law, states: Array, actions: Array) -> Array:
+        return self._q(law._points(1024), 1, None, states, actions)
+
+    def _visits(self, law: Law, rule: Rule, start: Array, cells: int | None, jumps: bool) -> Visits:
+        cells, nodes, noise = self._grid(law, cells)
+        states = np.vstack([start, nodes])
+        actions = rule(states)
+        moves = self.discount * self._transitions(noise, cells, states, actions)
+        mass = spsolve((sparse.eye_array(len(nodes)) - moves[1:]).T, moves[:1].toarray()[0])
+        return states, actions, (1 - self.discount) * np.append(1, np.maximum(mass, 0))
+
+
+def _box(name: str, bounds: ArrayLike) -> Array:
+    box = rows(name, bounds)
+    if len(box) != 2 or not 1 <= box.shape[1] <= 3 or (box[0] > box[1]).any():
+        raise ValueError(
+            f"{name} must be (low, high), with low <= high and one to three coordinates"
+        )
+    return box.copy()
