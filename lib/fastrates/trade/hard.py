@@ -19,16 +19,16 @@ SERIES_TERMS = 50
 
 p, beta, epsilon, h = sp.symbols("p beta epsilon h", real=True)
 
-#: Probability :math:`q` of a spike at :math:`a = \varepsilon / q` such that :math:`q a^p = 1/2`.
 spike_weight = Formula(
     (2 * epsilon) ** (p / (p - 1)) / 2,
     where=[epsilon > 0, 8 * epsilon <= 1, p > 1, p <= 2],
     gap=epsilon,
     moment_order=p,
 )
+r"""(22): the weight of a spike at :math:`a = \varepsilon / q`, with :math:`q a^p = 1/2`."""
 
-#: Height of the tallest tent on a cell of side :math:`h` that has Hölder constant 1.
 tent_height = Formula((h / 2) ** beta, where=[h > 0, beta > 0, beta <= 1], side=h, smoothness=beta)
+"""The height up to which a tent on a cell of side :math:`h` has Hölder constant at most 1."""
 
 
 def linear_lower_bound(horizon: int, moment_order: float) -> float:
