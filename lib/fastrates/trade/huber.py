@@ -1,5 +1,7 @@
 """Huber regression by Newton's method."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
@@ -8,6 +10,8 @@ from fastrates.inputs import Array, column, number, rows
 
 MAX_STEPS = 1000
 TOLERANCE = 1e-10
+# This many rows fit the processor's cache.
+BLOCK = 2**13
 
 
 def huber_fit(contexts: ArrayLike, responses: ArrayLike, threshold: float) -> Array:
@@ -41,11 +45,12 @@ def huber_fit(contexts: ArrayLike, responses: ArrayLike, threshold: float) -> Ar
 
 def whitening(design: Array) -> Array:
     """Return B such that ``design @ B`` has orthogonal columns of mean square 1, and full rank."""
-    triangle = np.linalg.qr(design, mode="r")
+    parts = [np.linalg.qr(design[i : i + BLOCK], mode="r") for i in range(0, len(design), BLOCK)]
+    factors = np.vstack(parts)
     # The rank must not depend on the units of the columns.
-    sizes = np.abs(triangle).max(axis=0)
+    sizes = np.abs(factors).max(axis=0)
     sizes[sizes == 0] = np.inf
-    _, values, directions = np.linalg.svd(triangle / sizes, full_matrices=False)
+    _, values, directions = np.linalg.svd(factors / sizes, full_matrices=False)
     kept = values > 1e-10
     return (directions[kept] / sizes).T / values[kept] * np.sqrt(len(design))
 
@@ -54,30 +59,42 @@ def newton(features: Array, responses: Array) -> Array:
     """Minimise Huber's loss at threshold 1, for whitened `features` (d, n), `responses` (k, n)."""
     residuals, coefficients = responses.copy(), np.zeros(len(features))
     for _ in range(MAX_STEPS):
-        gradient = features @ residuals.clip(-1, 1).sum(axis=0)
-        error = np.linalg.norm(gradient) / residuals.size
+        gradient = (residuals.clip(-1, 1) @ features.T).sum(axis=0)
+        error = np.sqrt(gradient @ gradient) / residuals.size
         if error <= TOLERANCE:
             return coefficients
-        # Clipped points have no curvature. Lending them some, which fades with the error, keeps
-        # the Hessian invertible and the last steps quadratic.
-        sizes = np.abs(residuals)
-        curvature = np.where(sizes <= 1, 1, error / np.maximum(sizes, 1)).sum(axis=0)
-        hessian = (features * curvature) @ features.T
-        hessian += 1e-13 * hessian.trace() * np.eye(len(hessian))
-        direction = np.linalg.solve(hessian, gradient)
+        direction = np.linalg.solve(_hessian(features, residuals, error), gradient)
         change = direction @ features
-        length = _line_search(residuals, change)
+        length = _line_search(residuals, change, gradient @ direction)
         coefficients += length * direction
         residuals -= length * change
     raise RuntimeError(f"the Huber fit did not converge in {MAX_STEPS} steps")
 
 
-def _line_search(residuals: Array, change: Array) -> float:
-    # The loss of one far outlier would swamp the rest in round-off; its derivative is bounded.
+def _hessian(features: Array, residuals: Array, damping: float) -> Array:
+    # Clipped points have no curvature. Lending them some, which fades with the gradient, keeps
+    # the matrix invertible and the last steps quadratic.
+    total = np.zeros((len(features), len(features)))
+    for start in range(0, features.shape[1], BLOCK):
+        part, sizes = features[:, start : start + BLOCK], abs(residuals[:, start : start + BLOCK])
+        curvature = np.maximum(sizes <= 1, damping / np.maximum(sizes, 1))
+        total += (part * curvature.sum(axis=0)) @ part.T
+    return total + 1e-13 * total.trace() * np.eye(len(total))
+
+
+def _line_search(residuals: Array, change: Array, initial: float) -> float:
+    """Find where the loss stops falling along `change`, to within 5% of its `initial` slope."""
+
+    # The loss of one far outlier would swamp the rest in round-off; the slope is bounded.
+    @cache
     def descent(length: float) -> float:
-        return float(((residuals - length * change).clip(-1, 1) @ change).sum())
+        if not length:
+            return initial
+        moved = residuals - length * change
+        slope = (moved.clip(-1, 1, out=moved) @ change).sum()
+        return slope if abs(slope) > 0.05 * initial else 0.0
 
     low, high = 0.0, 1.0
     while descent(high) > 0:
         low, high = high, 2 * high
-    return brentq(descent, low, high, xtol=1e-300, rtol=1e-6, disp=False)
+    return brentq(descent, low, high, xtol=1e-300, disp=False)
