@@ -11,6 +11,7 @@ from scipy import fft
 from fastrates.inputs import Array
 
 MAX_SWEEPS = 100_000
+MEMORY = 6
 
 
 def lattice(axes: Sequence[Array]) -> Array:
@@ -50,6 +51,32 @@ def chunked(function: Callable[..., Any], cost: int, *tables: Array) -> Any:
     return np.concatenate([function(*(t[i : i + size] for t in tables)) for i in starts])
 
 
+def iterate(sweep: Callable[[Array], tuple[Array, float, bool]], point: Array) -> Array:
+    """Find the fixed point of a contraction, by Anderson's extrapolation from recent sweeps.
+
+    `sweep` returns the image of a point, a bound on its error, and whether that is small enough.
+    An extrapolation that raises the bound is dropped, so convergence is never lost.
+    """
+    images, changes = np.zeros((2, MEMORY, len(point)))
+    kept, patience, best, least = 0, 2, point, np.inf
+    for _ in range(MAX_SWEEPS):
+        image, error, done = sweep(point)
+        if done:
+            return image
+        if kept > patience and error > least:
+            # Where extrapolation keeps failing, it is tried ever more rarely.
+            point, kept, patience = best, 0, 2 * patience if kept == patience + 1 else 2
+            continue
+        images[kept % MEMORY], changes[kept % MEMORY] = image, image - point
+        point, best, least, kept = image, image, error, kept + 1
+        if kept > patience:
+            gram = changes[:kept] @ changes[:kept].T
+            ridge = 1e-10 * gram.diagonal() + 1e-300
+            weights = np.linalg.solve(gram + np.diag(ridge), np.full(len(gram), ridge.min()))
+            point = weights / weights.sum() @ images[:kept]
+    raise RuntimeError(f"no convergence in {MAX_SWEEPS:,} sweeps; is discount too close to 1?")
+
+
 class Walk:
     """The step y -> clip(y + noise, 0, cells), for y on a grid that starts `below` cells under 0.
 
@@ -77,19 +104,22 @@ class Walk:
         The decision moves the start to `first`, and the nodes to `positions`.
         """
 
-        def push(origins: Array, mass: Array) -> Array:
-            decided = scatter(origins + self.below, mass, self.cells + self.below)
-            moved = fft.irfftn(fft.rfftn(decided, self._size) * self._spectrum, self._size)
-            return np.bincount(self._landing.ravel(), moved.ravel(), len(positions))
+        shape = self.cells + self.below
 
-        current, total = push(first, np.ones(1)), 0.0
-        for time in range(1, MAX_SWEEPS):
-            following = push(positions, current)
-            total = total + (1 - discount) * discount**time * current
-            if discount**time * np.abs(following - current).sum() < 1e-7 * (1 - discount):
-                return np.maximum(total + discount ** (time + 1) * following, 0)
-            current = following
-        raise RuntimeError(f"the occupancy measure did not converge in {MAX_SWEEPS:,} steps")
+        def move(decided: Array) -> Array:
+            moved = fft.irfftn(fft.rfftn(decided, self._size) * self._spectrum, self._size)
+            return discount * np.bincount(self._landing.ravel(), moved.ravel(), len(positions))
+
+        arrival = move(scatter(first + self.below, np.ones(1), shape))
+        index, share = map(np.array, zip(*corners(positions + self.below, shape), strict=True))
+
+        def sweep(mass: Array) -> tuple[Array, float, bool]:
+            decided = np.bincount(index.ravel(), (share * mass).ravel(), np.prod(shape + 1))
+            image = (1 - discount) * arrival + move(decided.reshape(shape + 1))
+            error = np.abs(image - mass).sum() / (1 - discount)
+            return image, error, error < 1e-7
+
+        return np.maximum(iterate(sweep, arrival), 0)
 
 
 def climb(

@@ -112,7 +112,7 @@ def regret(
         optimum = fit(problem, law, law, _cells(cells))
     total = 0.0
     for best, (_, _, x, a, mass) in zip(optimum.items or [optimum], visits, strict=True):
-        total += mass @ np.maximum(best._q(x, best._greedy(x)) - best._q(x, a), 0)
+        total += mass @ np.maximum(_peaks(best, x.tobytes()) - best._q(x, a), 0)
     return float(total / (1 - problem.discount))
 
 
@@ -195,6 +195,13 @@ def _fit(problem: Model, first: Law, second: Law, cells: int | None) -> Policy:
 
 
 _remembered = lru_cache(maxsize=8)(_fit)
+
+
+@lru_cache(maxsize=8)
+def _peaks(optimum: Policy, packed: bytes) -> Array:
+    """V* at these states. An experiment asks for the same ones in every run."""
+    states = np.frombuffer(packed).reshape(-1, optimum.nodes.shape[1])
+    return optimum._q(states, optimum._greedy(states))
 
 
 def _visits(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import NdBSpline, make_interp_spline
 
-from fastrates.control.grid import MAX_SWEEPS, Walk, box_lattice, chunked, climb, lattice
+from fastrates.control.grid import Walk, box_lattice, chunked, climb, iterate, lattice
 from fastrates.control.laws import Law, Marginal
 from fastrates.control.policy import (
     MAX_NODES,
@@ -77,10 +77,19 @@ class ServiceAllocation(Model):
         squares = map(_mean_square, law.marginals, (states - actions).T)
         return -actions @ self._price - self._holding @ list(squares)
 
+    def _default_cells(self, law: Law) -> int:
+        """Enough cells to resolve arrivals; if possible, with nodes at the capacity and at atoms."""
+        spreads = [part.spread or np.inf for part in law.marginals]
+        most = int(np.clip(8 * max(self._buffer / spreads), *CELLS[len(spreads)]))
+        marks = list(self._actions[1] / self._buffer)
+        for part, buffer in zip(law.marginals, self._buffer, strict=True):
+            marks.extend(part.knots[:2] / buffer if part.discrete else [])
+        choices = np.arange(most, int(0.9 * most), -1)
+        counts = np.outer(choices, marks)
+        return int(choices[(np.abs(counts - counts.round()) < 1e-9).sum(axis=1).argmax()])
+
     def _walk(self, law: Law, cells: int | None) -> tuple[Walk, Array]:
-        if cells is None:
-            spreads = [part.spread or np.inf for part in law.marginals]
-            cells = int(np.clip(8 * max(self._buffer / spreads), *CELLS[len(spreads)]))
+        cells = cells or self._default_cells(law)
         count(
             f"the grid size at cells={cells}", (cells + 1) ** len(self._buffer), at_most=MAX_NODES
         )
@@ -100,20 +109,21 @@ class ServiceAllocation(Model):
 
         nodes = box_lattice(self._states, cells)
         bill, now = (nodes @ self._price).reshape(walk.cells + 1), immediate(first)
-        values = np.zeros_like(bill)
-        for _ in range(MAX_SWEEPS):
-            worth = now + discount * walk.expect(values)
-            updated = self._best(worth, steps, walk.below) - bill
-            # MacQueen's bounds: the fixed point lies between updated + low and updated + high.
+
+        def bounds(relative: Array) -> tuple[Array, float]:
+            """One sweep, then the middle and half-width of MacQueen's bounds on the solution."""
+            values = relative.reshape(bill.shape)
+            updated = self._best(now + discount * walk.expect(values), steps, walk.below) - bill
             change = (updated - values) * (discount / (1 - discount))
             low, high = change.min(), change.max()
-            values, error = updated, (high - low) / 2
-            if error <= 1e-8 * max(np.abs(values + (low + high) / 2).max(), bill.flat[-1]):
-                break
-        else:
-            raise RuntimeError(f"value iteration did not converge in {MAX_SWEEPS:,} sweeps")
-        values = values + (low + high) / 2
+            return updated + (low + high) / 2, (high - low) / 2
 
+        def sweep(relative: Array) -> tuple[Array, float, bool]:
+            values, error = bounds(relative)
+            scale = max(np.abs(values).max(), bill.flat[-1])
+            return (values - values.mean()).ravel(), error, error <= 1e-8 * scale
+
+        values, error = bounds(iterate(sweep, np.zeros(len(nodes))))
         fresh = walk if second is first else self._walk(second, cells)[0]
         worth = immediate(second) + discount * fresh.expect(values)
         spline = _spline(net, worth)

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from fastrates import control
+from fastrates.control import grid
+
+SHOP = control.Inventory(10, 1, 0.5, 4, 0.95)
+SERVER = control.ServiceAllocation(6, 2.5, 4, [1, 2], 0.9)
+GAMMA = stats.gamma(2)
+DAYS = [3, 0, 4, 4, 1, 6, 2]
+
+
+@pytest.mark.parametrize("container", [list, tuple, pd.Series, pd.DataFrame, np.uint8])
+def test_every_container_gives_the_same_policy(container):
+    clean, policy = (control.learn(SHOP, days) for days in (np.array(DAYS, float), container(DAYS)))
+    assert policy.value(container(DAYS)).tolist() == clean.value(DAYS).tolist()
+    assert control.regret(SHOP, policy, container(DAYS)) == control.regret(SHOP, clean, DAYS)
+
+
+def test_a_policy_does_not_change_with_the_array_it_came_from():
+    days = np.array(DAYS, float)
+    policy = control.learn(SHOP, days)
+    before = policy.value(0)
+    days *= 2
+    assert policy.value(0) == before
+
+
+def test_shapes_follow_the_states():
+    one, two = control.solve(SHOP, GAMMA), control.solve(SERVER, [GAMMA, GAMMA], cells=8)
+    assert isinstance(one.action(1), float) and isinstance(two.value([1, 2]), float)
+    assert one.q(np.ones((3, 1)), np.ones(4)).shape == (3, 4)
+    assert two.action(np.ones((3, 4, 2))).shape == (3, 4, 2)
+    assert one.value([]).shape == two.value(np.ones((0, 2))).shape == (0,)
+
+
+def test_a_rule_written_for_one_state_is_not_misread_on_an_array():
+    def single(x):
+        return 2.5 * x / (1 + x.sum())
+
+    def batched(x):
+        return 2.5 * x / (1 + x.sum(axis=1, keepdims=True))
+
+    values = [control.evaluate(SERVER, f, [GAMMA, GAMMA], cells=12) for f in (single, batched)]
+    assert values[0] == pytest.approx(values[1])
+
+
+def test_occupancy_of_a_cycle():
+    visits = control.occupancy(SHOP, lambda x: 3 * (x < 0.5), [1])
+    mass = [visits.mass[visits.states == stock].sum() for stock in (0, 2, 1)]
+    assert mass == pytest.approx(0.05 * 0.95 ** np.arange(3) / (1 - 0.95**3))
+
+
+def test_the_optimal_policy_has_no_regret():
+    assert control.regret(SHOP, control.solve(SHOP, GAMMA), GAMMA, start=7) == 0
+
+
+def test_the_solver_raises_rather_than_stop_early(monkeypatch):
+    monkeypatch.setattr(grid, "MAX_SWEEPS", 3)
+    with pytest.raises(RuntimeError, match="no convergence"):
+        control.solve(SERVER, [GAMMA, GAMMA], cells=12)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: control.learn(SHOP, [1, 2, 3, -1]), "demand must not be negative"),
+        (lambda: control.solve(SHOP, stats.norm(2, 1)), "demand must not be negative"),
+        (lambda: control.solve(SHOP, stats.pareto(0.9)), "finite mean"),
+        (lambda: control.learn(SHOP, [1, np.nan]), "samples must be finite"),
+        (lambda: control.learn(SHOP, [1]), "number of samples"),
+        (lambda: control.learn(SHOP, np.ones((9, 2))), "samples must have shape"),
+        (lambda: control.solve(SHOP, []), "no observations"),
+        (lambda: control.solve(SHOP, GAMMA, cells=10**9), "cells"),
+        (lambda: control.solve(SHOP, GAMMA).action(11), "state 11.0 is outside"),
+        (lambda: control.solve(SHOP, GAMMA).q(1, -1), "action -1.0 is outside"),
+        (lambda: control.regret(SHOP, lambda x: 0, GAMMA, start=-1), "start"),
+        (lambda: control.regret(SHOP, lambda x: 0, GAMMA, start=[0, 1]), "one state"),
+        (lambda: control.regret(SHOP, lambda x: np.nan, GAMMA), "policy's action"),
+        (lambda: control.regret(SHOP, lambda x: [1, 2], GAMMA), "policy must return"),
+        (lambda: control.regret(SHOP, 3, GAMMA), "policy must be"),
+        (lambda: control.solve(GAMMA, SHOP), "problem must be"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()

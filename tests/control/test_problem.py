@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+from scipy import linalg, stats
+
+from fastrates import control
+
+UNIT = (0, 1)
+
+
+def test_putermans_two_state_example():
+    problem = control.Problem(
+        lambda x, a, w: np.where((x < 0.5) & (a < 0.5) & (w < 0.5), 0, 1),
+        lambda x, a, w: np.where(x < 0.5, np.where(a < 0.5, 5, 10), -1),
+        UNIT,
+        UNIT,
+        0.95,
+    )
+    assert control.solve(problem, stats.uniform()).value(UNIT) == pytest.approx([-60 / 7, -20])
+    assert control.regret(problem, lambda x: 1, stats.uniform()) == pytest.approx(9 - 60 / 7)
+
+
+@pytest.mark.parametrize("discount", [0.999, 0.999999])
+def test_a_periodic_chain_at_a_long_horizon(discount):
+    problem = control.Problem(lambda x, a, w: 1 - x, lambda x, a, w: x, UNIT, UNIT, discount)
+    assert control.solve(problem, [0]).value(1) == pytest.approx(1 / (1 - discount**2))
+
+
+def test_a_distant_reward_is_found():
+    problem = control.Problem(
+        lambda x, a, w: np.minimum(x + a, 64), lambda x, a, w: (x == 64) - a, (0, 64), UNIT, 0.999
+    )
+    exact = (2 * 0.999**64 - 1) / 0.001
+    assert control.solve(problem, [0], cells=64).value(0) == pytest.approx(exact)
+
+
+def test_the_tent_map_matches_its_orbits():
+    problem = control.Problem(
+        lambda x, a, w: 1 - abs(2 * x - 1), lambda x, a, w: x - 0.5, UNIT, (0, 0), 0.8
+    )
+    x = states = np.arange(0, 4097, 7) / 4096
+    total = 0
+    for time in range(200):
+        total, x = total + 0.8**time * (x - 0.5), 1 - abs(2 * x - 1)
+    assert control.solve(problem, [0], cells=4096).value(states) == pytest.approx(total)
+
+
+def test_inventory_written_by_hand():
+    def reward(x, a, w):
+        over = np.minimum(x + a, 10) - w
+        return -a - np.where(over > 0, 0.5, -4) * over
+
+    problem = control.Problem(
+        lambda x, a, w: (np.minimum(x + a, 10) - w).clip(0), reward, (0, 10), (0, 10), 0.95
+    )
+    built_in, states = control.Inventory(10, 1, 0.5, 4, 0.95), [0, 2.1, 9]
+    samples = stats.gamma(2).rvs(6000, random_state=0)
+    for fit, data in [(control.solve, stats.gamma(2)), (control.learn, samples)]:
+        ours, theirs = fit(problem, data), fit(built_in, data)
+        assert ours.value(states) == pytest.approx(theirs.value(states), rel=1e-4)
+        assert ours.action(states) == pytest.approx(theirs.action(states), abs=0.03)
+
+
+def test_two_dimensions_against_the_riccati_equation():
+    drift, push, discount = np.array([[0.5, 0.2], [0, 0.6]]), np.array([[0.3], [1]]), 0.8
+    problem = control.Problem(
+        lambda x, a, w: (x @ drift.T + np.outer(a, push) + w).clip(-2, 2),
+        lambda x, a, w: -(x**2).sum(axis=1) - a**2,
+        ([-2, -2], [2, 2]),
+        (-1, 1),
+        discount,
+    )
+    shocks = 0.5 * np.array([[1, 1], [-1, -1], [1, -1], [-1, 1]])
+    cost = linalg.solve_discrete_are(discount**0.5 * drift, discount**0.5 * push, np.eye(2), 1)
+    state = np.array([0.5, -1])
+    exact = -state @ cost @ state - discount / (1 - discount) * np.trace(cost) / 4
+    error = abs(control.solve(problem, shocks).value(state) - exact)
+    assert error < control.grid_error(problem, shocks) < 0.1 * abs(exact)
+
+
+def test_actions_are_refined_off_the_scan_and_tiny_regret_is_kept():
+    problem = control.Problem(
+        lambda x, a, w: x,
+        lambda x, a, w: -((a[:, 0] - w) ** 2) - (a[:, 0] + a[:, 1] - x) ** 2,
+        UNIT,
+        ([-1, -1], [1, 1]),
+        0.5,
+    )
+    noise = [0.1, 0.5142]
+    assert control.solve(problem, noise, 8).action(0.7) == pytest.approx([0.3071, 0.3929], abs=1e-5)
+    found = control.regret(problem, lambda x: [0.3071, x - 0.3081], noise, 0.7, cells=8)
+    assert found == pytest.approx(2e-6, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"reward": lambda x, a, w: x * np.nan}, "reward must be finite"),
+        ({"reward": lambda x, a, w: x[:2]}, "reward must return shape"),
+        ({"dynamics": lambda x, a, w: x + 1}, "next state .* outside the box"),
+        ({"states": (1, 0)}, "states"),
+        ({"states": (1, 1)}, "states"),
+        ({"actions": (0, 1, 2)}, "actions"),
+        ({"discount": 0}, "discount"),
+    ],
+)
+def test_bad_input(changes, message):
+    good = {"dynamics": lambda x, a, w: x, "reward": lambda x, a, w: a, "discount": 0.5}
+    with pytest.raises(ValueError, match=message):
+        control.solve(control.Problem(**good | {"states": UNIT, "actions": UNIT} | changes), [0])
