@@ -1,15 +1,18 @@
 """Bilateral trade under heavy-tailed valuations: gains, learners, markets and exponents."""
 
 from fastrates.trade import formulas
+from fastrates.trade.adaptive import Adaptive
 from fastrates.trade.broker import History, Learner, Replay, replay
 from fastrates.trade.estimators import truncated_mean
 from fastrates.trade.formulas import linear_exponent, smooth_exponent
 from fastrates.trade.gain import expected_gain, price_regret, realised_gain
+from fastrates.trade.huber import huber_fit
 from fastrates.trade.learners import LeastSquares, MedianOfMeans, TruncatedCells, TruncatedLinear
 from fastrates.trade.market import Market, Simulation, simulate
 from fastrates.trade.noise import Bumps, Scaled
 
 __all__ = [
+    "Adaptive",
     "Bumps",
     "History",
     "Learner",
@@ -23,6 +26,7 @@ __all__ = [
     "TruncatedLinear",
     "expected_gain",
     "formulas",
+    "huber_fit",
     "linear_exponent",
     "price_regret",
     "realised_gain",

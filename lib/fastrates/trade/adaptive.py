@@ -51,7 +51,7 @@ class Adaptive(Learner):
         basis = whitening(centred)
         features = np.vstack([np.ones(len(centred)), basis.T @ centred.T])
         del centred
-        level = _middle(history.first)
+        level = np.median(history.first)
         responses = np.array([history.first, history.second]) - level
         threshold = _threshold(responses)
         responses /= threshold

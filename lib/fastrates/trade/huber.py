@@ -58,10 +58,11 @@ def whitening(design: Array) -> Array:
 def newton(features: Array, responses: Array) -> Array:
     """Minimise Huber's loss at threshold 1, for whitened `features` (d, n), `responses` (k, n)."""
     residuals, coefficients = responses.copy(), np.zeros(len(features))
+    enough = TOLERANCE * abs(responses).clip(max=1).mean()
     for _ in range(MAX_STEPS):
         gradient = (residuals.clip(-1, 1) @ features.T).sum(axis=0)
         error = np.sqrt(gradient @ gradient) / residuals.size
-        if error <= TOLERANCE:
+        if error <= enough:
             return coefficients
         direction = np.linalg.solve(_hessian(features, residuals, error), gradient)
         change = direction @ features
