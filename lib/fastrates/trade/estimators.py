@@ -31,16 +31,16 @@ def truncate(values: Array, threshold: Any) -> Array:
 
 
 def solve_gram(gram: Array, moment: Array) -> Array:
-    """Solve ``gram @ x = moment``; a singular `gram` gives the shortest solution."""
+    """Solve ``gram @ x = moment``; a singular `gram` gives the shortest least-squares solution."""
     # Scaling first keeps the rank from depending on the units of the contexts.
     units = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
     values, vectors = np.linalg.eigh(gram / np.outer(units, units))
     vectors, seen = vectors / units[:, None], values > 1e-13 * values[-1]
-    solution = vectors[:, seen] @ (moment @ vectors[:, seen] / values[seen])
+    basis = vectors[:, seen]
     if not seen.all():
         unseen = np.linalg.qr(vectors[:, ~seen])[0]
-        solution -= unseen @ (solution @ unseen)
-    return solution
+        basis -= unseen @ (unseen.T @ basis)
+    return basis @ (moment @ basis / values[seen])
 
 
 def in_cube(contexts: Array) -> Array:

@@ -111,9 +111,11 @@ class TruncatedLinear(Truncating):
         samples, dimension = contexts.shape
         threshold = self.threshold(samples, confidence(history, math.log(dimension)))
         # Few rounds can have a score past the threshold; one matrix product sums all the others.
-        suspect = np.abs(midpoints) * max(contexts.max(), -contexts.min()) > threshold
-        scores = contexts[suspect] * midpoints[suspect, None]
-        total = np.where(suspect, 0, midpoints) @ contexts + truncate(scores, threshold).sum(axis=0)
+        limit = threshold / (max(contexts.max(), -contexts.min()) or 1)
+        suspect = np.flatnonzero((midpoints > limit) | (midpoints < -limit))
+        scores, ordinary = contexts[suspect] * midpoints[suspect, None], midpoints.copy()
+        ordinary[suspect] = 0
+        total = ordinary @ contexts + truncate(scores, threshold).sum(axis=0)
         return linear_rule(contexts, total / samples)
 
 

@@ -15,7 +15,7 @@ from fastrates.trade.gain import exact_regret
 from fastrates.trade.noise import Law, as_law
 
 # Rounds are drawn in blocks that fit the processor's cache, whatever the learner's epochs.
-BLOCK = 2**13
+BLOCK = 2**15
 
 
 class Market:
@@ -67,10 +67,11 @@ class Market:
         contexts = read_only(rows("contexts(rng, n)", self.contexts(rng, size)))
         if len(contexts) != size or not contexts.size:
             raise ValueError(f"contexts(rng, {size}) must have shape ({size}, d): {contexts.shape}")
-        laws = [
-            as_law(name, law(contexts)) if callable(law) else law
-            for name, law in self._noises.items()
-        ]
+        laws = []
+        for name, noise in self._noises.items():
+            laws.append(as_law(name, noise(contexts)) if callable(noise) else noise)
+            if np.shape(laws[-1].mean()) not in [(), (1,), (size,)]:
+                raise ValueError(f"{name} must give one law, or one for each of {size} contexts")
         values = one_each("value(contexts)", self.value(contexts), contexts)
         return contexts, values, (laws[0], laws[-1])
 

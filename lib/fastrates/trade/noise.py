@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from fastrates.inputs import Array, column, finite, number
 from fastrates.trade import formulas
-from fastrates.trade.quadrature import PartialMeans
+from fastrates.trade.quadrature import NO_MEAN, PartialMeans, stable_density
 
 MEAN_TOLERANCE = 1e-7
 MAX_ATOMS = 2**21
@@ -199,9 +199,13 @@ class Density(Law):
 
     @cached_property
     def far_table(self) -> PartialMeans:
-        return self._tabulate(floor=1e-250)
+        if getattr(self.law, "inexact_tail", False):
+            raise ArithmeticError("offset lies too far out in the light tail of this stable law")
+        return self._tabulate(floor=1e-295)
 
     def sample(self, rng: np.random.Generator, size: int) -> Array:
+        if self.law.rvs is None:
+            return self.table.sample(lambda s: self.law.pdf(s + self.origin), rng, size)
         return self.law.rvs(size=size, random_state=rng) - self.origin
 
     def mean(self) -> Any:
@@ -322,18 +326,20 @@ def _from_scipy(frozen: Any) -> Law:
     given = {"loc": 0, "scale": 1} | dict(zip(names, frozen.args, strict=False)) | frozen.kwds
     loc, scale = finite("loc", given["loc"]), finite("scale", given["scale"])
     shapes = tuple(given[name] for name in names[:-2])
-    if any(map(np.ndim, shapes)) or max(loc.ndim, scale.ndim) > 1:
-        raise ValueError("the shape parameters must be numbers; loc and scale may have shape (n,)")
     if np.isnan(frozen.support()).any():
         raise ValueError(f"the parameters are not valid for {family.name}")
     if isinstance(family, stats.rv_discrete):
         return _lattice(family, shapes, number("loc", loc))
+    if any(map(np.ndim, shapes)) or max(loc.ndim, scale.ndim) > 1:
+        raise ValueError("the shape parameters must be numbers; loc and scale may have shape (n,)")
+    if getattr(family, "parameterization", "S1") != "S1":
+        raise ValueError("give a stable law in SciPy's default parameterization, S1")
     origins = np.ravel(-loc / scale)
     if np.ptp(origins) > 1e-12 * max(1, abs(origins[0])):
-        raise ValueError("noise must have mean zero, but its mean varies with the context")
-    if type(getattr(stats, family.name, None)) is type(family):
-        # Freezing copies the family, so only the original lets equal laws share a table.
-        family = getattr(stats, family.name)
+        raise ValueError("the law must have mean zero, but its mean varies with the context")
+    # Freezing copies the family, so only the original lets equal laws share a table.
+    original = getattr(stats, family.name, None)
+    family = original if type(original) is type(family) else family
     standard = _standard(family, tuple(map(float, shapes)), float(f"{origins[0]:.15g}"))
     return standard if (scale == 1).all() else Stretched(standard, scale)
 
@@ -342,10 +348,27 @@ def _from_scipy(frozen: Any) -> Law:
 def _standard(family: Any, shapes: tuple[float, ...], origin: float) -> Density:
     from scipy import stats
 
+    law, kind, base = family(*shapes), type(family), stats.rv_continuous
+    # With neither method of its own, SciPy would solve an equation for every single draw.
+    if kind._rvs is base._rvs and kind._ppf is base._ppf:
+        law.rvs = None
+    if family is stats.levy_stable:
+        if shapes[0] <= 1:
+            raise ValueError(NO_MEAN)
+        law.pdf = partial(stable_density, alpha=shapes[0], beta=shapes[1])
+        law.inexact_tail = shapes[0] == 2 or abs(shapes[1]) == 1
     known = family.name in CLOSED_FORMS and family is getattr(stats, family.name)
+    if family is stats.t and np.isfinite(shapes[0]):
+        law.rvs = partial(draw_student, shapes[0])
     # Outside this range of tail indices the closed forms lose digits.
     closed = known and all(1.01 <= shape <= 100 for shape in shapes)
-    return Density(family(*shapes), origin, (CLOSED_FORMS[family.name], *shapes) if closed else ())
+    return Density(law, origin, (CLOSED_FORMS[family.name], *shapes) if closed else ())
+
+
+def draw_student(tail_index: float, size: int, random_state: np.random.Generator) -> Array:
+    """One coordinate of a round Student law in the plane: exact, and faster than NumPy's own."""
+    squared_radius = np.expm1(2 / tail_index * random_state.standard_exponential(size))
+    return np.sqrt(tail_index * squared_radius) * np.cos(np.pi * random_state.random(size))
 
 
 def _lattice(family: Any, shapes: tuple[Any, ...], loc: float) -> Atoms:
@@ -357,7 +380,7 @@ def _lattice(family: Any, shapes: tuple[Any, ...], loc: float) -> Atoms:
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         mean = family.mean(*shapes)
         if not np.isfinite(mean):
-            raise ValueError("noise must have mean zero, but its mean is infinite or undefined")
+            raise ValueError(NO_MEAN)
         low, high = family.support(*shapes)
         for reach in MAX_ATOMS // 2 // 16 ** np.arange(3, -1, -1):
             integers = np.arange(max(low, round(mean) - reach), min(high, round(mean) + reach) + 1)
@@ -373,4 +396,4 @@ def _lattice(family: Any, shapes: tuple[Any, ...], loc: float) -> Atoms:
     if moment > 1e-14 * (weights @ np.abs(points)):
         lost = np.clip(lost, moment / (1e3 * reach), moment / (reach + 1))
         points, weights = np.r_[points, moment / lost], np.r_[weights, lost]
-    return Atoms(points, weights, draw, reach - 1)
+    return Atoms(points, weights, draw, float(reach - 1))

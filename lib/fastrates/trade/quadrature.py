@@ -10,6 +10,7 @@ from fastrates.inputs import Array
 
 Curve = Callable[[Array], Array]
 
+NO_MEAN = "the law must have mean zero, but its mean is infinite or undefined"
 TOLERANCE = 1e-9
 MAX_PANELS = 100_000
 REACH = 2.0**100
@@ -36,15 +37,15 @@ class Side:
     ) -> None:
         self.density, self.origin, self.survival = density, origin, survival
         self.remainder, self.power = self._power_tail() if end > REACH else (0.0, 1.0)
-        knots = np.unique(np.minimum([0, *4.0 ** np.arange(-50, 51)], end))
+        knots = np.unique(np.minimum([0, *2.0 ** np.arange(-100, 101)], end))
         panels = self._measure(knots[:-1], knots[1:])
         while True:
-            near, far, error, mass, integrals = *panels.T[:4], panels[:, 4:]
+            near, far, error, mass, peak, integrals = *panels.T[:5], panels[:, 5:]
             moment = integrals @ np.ones(len(NODES))
             before = np.cumsum(np.r_[0, moment])
             after = np.cumsum(np.r_[self.remainder, moment[::-1]])[::-1]
             allowed = np.minimum(before[:-1], np.maximum(after[1:], floor * after[0]))
-            rough = error > TOLERANCE * allowed
+            rough = error > TOLERANCE * allowed + np.finfo(float).tiny
             if not rough.any():
                 break
             if len(panels) > MAX_PANELS:
@@ -54,7 +55,7 @@ class Side:
             panels = np.concatenate([panels[~rough], halves])
             panels = panels[np.argsort(panels[:, 0])]
         self.mass, self.total = mass.sum(), after[0]
-        self.columns = np.column_stack([near, far, before[:-1], after[:-1], integrals])
+        self.columns = np.column_stack([near, far, before[:-1], after[:-1], peak, integrals])
 
     def _power_tail(self) -> tuple[float, float]:
         """The integral beyond the table's reach, and the power at which it decays."""
@@ -64,7 +65,7 @@ class Side:
             return 0.0, 1.0
         power = np.log2(inner / outer)
         if power < 1e-6:
-            raise ValueError("noise must have mean zero, but its mean is infinite or undefined")
+            raise ValueError(NO_MEAN)
         return outer / power, power
 
     def _measure(self, near: Array, far: Array) -> Array:
@@ -76,15 +77,15 @@ class Side:
         missed = np.zeros_like(width)
         if self.survival is not None:
             mass = self.survival(near) - self.survival(far)
-            narrow = (width < 1e8 * resolution) & (near > 1e7 * width) | final
-            heights[narrow] = (mass / width)[narrow, None]
             missed = far * np.maximum(np.abs(mass - width * (heights @ WEIGHTS)) - 1e-12, 0)
+            narrow = (missed > 0) & (final | (near > 1e7 * width))
+            heights[narrow], missed[narrow] = (mass / width)[narrow, None], 0
         values = width[:, None] * points * heights
         # The second term is rounding, which matters where the integral on one side is nearly 0.
         error = np.abs(values @ TO_ERROR).sum(axis=1) + 1e-12 * (values @ WEIGHTS) + missed
         error[final | (error <= resolution * far * np.ptp(heights, axis=1))] = 0
         mass = width * (heights @ WEIGHTS)
-        return np.column_stack([near, far, error, mass, values @ TO_INTEGRAL])
+        return np.column_stack([near, far, error, mass, heights.max(axis=1), values @ TO_INTEGRAL])
 
 
 class PartialMeans:
@@ -96,7 +97,7 @@ class PartialMeans:
     def __init__(self, law: Any, origin: float, floor: float) -> None:
         low, high = np.subtract(law.support(), origin)
         if not low < 0 < high:
-            raise ValueError("noise must have mean zero, but it lies on one side of zero")
+            raise ValueError("the law must have mean zero, but it lies on one side of zero")
         # The distribution function can be slow and inexact, so it is asked only when needed.
         for guides in [(None, None), (lambda s: law.cdf(origin - s), lambda s: law.sf(origin + s))]:
             self.left = Side(lambda s: law.pdf(origin - s), -low, abs(origin), floor, guides[0])
@@ -111,13 +112,22 @@ class PartialMeans:
         mirrored = self.left.columns[::-1].copy()
         mirrored[:, :2] *= -1
         columns = np.concatenate([mirrored, self.right.columns]).T.copy()
-        self.near, far, self.before, self.after = columns[:4]
-        self.coefficients, self.width = columns[4:], far - self.near
+        self.near, far, self.before, self.after, self.peak = columns[:5]
+        self.coefficients, self.width = columns[5:], far - self.near
         self.knots, self.ends = np.minimum(self.near, far)[1:], (far[0], far[-1])
+        # The 16 leading bits of an offset usually settle its panel, far faster than a search.
+        first = np.arange(2**16, dtype=np.uint64) << 48
+        one, other = (self._search(bits.view(float)) for bits in (first + 1, first + (2**48 - 1)))
+        self.shortcut = np.where(one == other, one, -1)
+
+    def _search(self, offset: Array) -> Any:
+        return np.searchsorted(self.knots, offset, side="right")
 
     def _locate(self, offset: Array) -> tuple[Any, Array]:
         """Each offset's panel, and the integral from that panel's inner end to the offset."""
-        panel = np.searchsorted(self.knots, offset, side="right")
+        panel = self.shortcut.take((offset.view(np.int64) >> 48) & 0xFFFF)
+        if (unsettled := panel < 0).any():
+            panel[unsettled] = self._search(offset[unsettled])
         share = (np.clip(offset, *self.ends) - self.near.take(panel)) / self.width.take(panel)
         integral = np.zeros_like(share)
         for row in self.coefficients[::-1]:
@@ -136,3 +146,32 @@ class PartialMeans:
             past = offset / end >= 1
             result[past] = side.remainder * (offset[past] / end) ** -side.power
         return np.maximum(result, 0)
+
+    def sample(self, density: Curve, rng: np.random.Generator, size: int) -> Array:
+        """Draw from `density` by rejection, under a step that stands on each panel."""
+        steps, found = self.peak * np.abs(self.width), np.empty(0)
+        while len(found) < size:
+            panel = rng.choice(len(steps), 2 * size, p=steps / steps.sum())
+            points = self.near[panel] + self.width[panel] * rng.random(2 * size)
+            kept = 1.1 * self.peak[panel] * rng.random(2 * size) < density(points)
+            found = np.r_[found, points[kept]]
+        return found[:size]
+
+
+def stable_density(x: Array, alpha: float, beta: float) -> Array:
+    """The density of ``scipy.stats.levy_stable``, whose own is too inexact to tabulate.
+
+    The Fourier integral is taken along a ray on which it decays, by the trapezoid rule in log t.
+    """
+    density = np.empty_like(x)
+    for side, sign in [(x >= 0, 1), (x < 0, -1)]:
+        rate = 1 - 1j * sign * beta * np.tan(np.pi * alpha / 2)
+        angle = (np.pi / 2 + min(np.angle(rate), 0)) / (2 * alpha)
+        ray = np.exp(np.arange(-32, np.log(80 / angle), angle / 6) - 1j * angle)
+        size = np.abs(x[side])[:, None]
+        t = ray / np.maximum(size, 1)
+        # Far out, taking 1 from the characteristic function changes only the imaginary part.
+        transform = np.where(size < 1, np.exp(-rate * t**alpha), np.expm1(-rate * t**alpha))
+        integral = (np.exp(-1j * size * t) * transform * t).sum(axis=1)
+        density[side] = integral.real * (integral.real > 1e-12 * np.abs(integral)) * angle / 6
+    return density / np.pi

@@ -1,0 +1,38 @@
+"""The formulas at points worked out by hand."""
+
+import pytest
+import sympy as sp
+from numpy.testing import assert_allclose
+
+from fastrates import trade
+from fastrates.trade import formulas
+
+
+def test_values():
+    assert_allclose(trade.linear_exponent([1.2, 1.5, 1.8, 2]), [2 / 3, 1 / 3, 1 / 9, 0])
+    assert_allclose(trade.smooth_exponent([1.2, 1.5, 1.8], 1, 1), [5 / 7, 1 / 2, 5 / 13])
+    assert trade.smooth_exponent(2, 0.5, 3) == pytest.approx(3 / 4)
+    assert formulas.raw_moment(1.5, 1, 3) == pytest.approx(8)
+    assert formulas.threshold(1.5, 8, 54, 2) == pytest.approx(36)
+    assert formulas.radius(1.5, 8, 54, 2) == pytest.approx(16 / 3)
+    assert formulas.bandwidth(2**9, 1.5, 0.5, 3) == pytest.approx(1 / 4)
+
+
+def test_symbols():
+    p = sp.Symbol("p")
+    assert sp.simplify(trade.linear_exponent(p) - (2 / p - 1)) == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [
+        ((1, 1, 1), "moment_order"),
+        ((2.1, 1, 1), "moment_order"),
+        ((2, 0, 1), "smoothness"),
+        ((2, 1.1, 1), "smoothness"),
+        ((2, 1, 0), "dimension"),
+    ],
+)
+def test_domain(arguments, name):
+    with pytest.raises(ValueError, match=name):
+        trade.smooth_exponent(*arguments)

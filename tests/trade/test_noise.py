@@ -1,0 +1,63 @@
+"""The library's own laws, and the samplers behind every law."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from fastrates import trade
+from fastrates.trade.noise import as_law
+
+
+class Tent(stats.rv_continuous):
+    def _pdf(self, x):
+        return 1 - abs(x)
+
+
+BUMPS = trade.Bumps([-1, 0.5, 4], [0.5, 0.3, 0.2], width=2).centred()
+GRID = np.arange(-3, 6, 1e-4) + 5e-5
+
+
+@pytest.mark.parametrize(
+    ("law", "cdf"),
+    [
+        (stats.t(1.2), stats.t(1.2).cdf),
+        (stats.t(30, scale=3), stats.t(30, scale=3).cdf),
+        (stats.pareto(1.5, -6, 2), stats.pareto(1.5, -6, 2).cdf),
+        (stats.Normal(), stats.norm.cdf),
+        (Tent(a=-1, b=1), stats.triang(0.5, -1, 2).cdf),
+        (BUMPS, lambda x: np.interp(x, GRID, BUMPS.pdf(GRID).cumsum() * 1e-4)),
+    ],
+)
+def test_samples_follow_the_law(law, cdf):
+    draws = as_law("law", law).sample(np.random.default_rng(0), 50_000)
+    assert stats.kstest(draws, cdf).pvalue > 1e-3
+
+
+def test_bump_moments_match_a_riemann_sum():
+    for order in (1, 1.5, 2):
+        expected = BUMPS.pdf(GRID) @ np.abs(GRID) ** order * 1e-4
+        assert BUMPS.absolute_moment(order) == pytest.approx(expected, rel=1e-6)
+
+
+def test_one_law_for_each_context():
+    chances, offsets = np.array([0, 0.1, 1]), np.array([0.2, -0.4, 3])
+    laws = trade.Bumps([0, 5], np.column_stack([1 - chances, chances]))
+    singles = [trade.Bumps([0, 5], weights).centred() for weights in laws.weights]
+    expected = list(map(trade.price_regret, offsets, singles))
+    assert_allclose(trade.price_regret(offsets, laws.centred()), expected)
+    assert_allclose(laws.sample(np.random.default_rng(0), 3)[[0, 2]], [0, 5], atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([0, 1], [0.5, 0.6]), "sum to 1"),
+        (([0, 1], [1.5, -0.5]), "non-negative"),
+        (([0, 1], [1]), "each bump"),
+        (([0], [1], 0), "width"),
+    ],
+)
+def test_bad_bumps(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        trade.Bumps(*arguments)
