@@ -129,6 +129,10 @@ def test_a_vast_capacity_changes_nothing_near_the_level():
     samples = GAMMA.rvs(40, random_state=3)
     small, vast = (control.learn(control.Inventory(b, *COSTS), samples) for b in (20, 1e12))
     assert vast.value([0, 7]) == pytest.approx(small.value([0, 7]), rel=1e-9)
+    regrets = [
+        control.regret(control.Inventory(b, 1, 0.5, 4, 0.7), lambda x: 2, GAMMA) for b in (50, 1e12)
+    ]
+    assert regrets[1] == pytest.approx(regrets[0], rel=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from scipy import stats
 
 from fastrates import control
 from fastrates.control import grid
+from fastrates.experiment import replicate
 
 SHOP = control.Inventory(10, 1, 0.5, 4, 0.95)
 SERVER = control.ServiceAllocation(6, 2.5, 4, [1, 2], 0.9)
@@ -25,6 +28,16 @@ def test_a_policy_does_not_change_with_the_array_it_came_from():
     before = policy.value(0)
     days *= 2
     assert policy.value(0) == before
+
+
+def test_policies_and_laws_reach_other_processes():
+    demand = pickle.loads(pickle.dumps(control.Mixture([GAMMA, stats.expon()])))
+    policy = control.solve(SHOP, demand)
+
+    def task(rng):
+        return policy.value(demand.sample(3, rng=rng).clip(0, 10))
+
+    assert replicate(task, 2, workers=2).tolist() == replicate(task, 2).tolist()
 
 
 def test_shapes_follow_the_states():

@@ -101,6 +101,7 @@ def test_deterministic_arrivals_at_a_long_horizon(arrival, value):
         (lambda: control.ServiceAllocation(6, 0, 1, 1, 0.9), "capacity"),
         (lambda: control.solve(SERVER, [CALM, stats.pareto(1.5)]), "finite variance"),
         (lambda: control.solve(SERVER, ARRIVALS, cells=1000), "grid size"),
+        (lambda: control.solve(SERVER, [[0.01, 0.02]]), "too many for the default grid"),
         (lambda: control.solve(SERVER, CALM), "2 coordinates"),
         (lambda: control.regret(SERVER, lambda x: [2, 2], ARRIVALS), "capacity"),
     ],

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastrates.control.grid import box_lattice, chunked
+from fastrates.control.inventory import Inventory
 from fastrates.control.laws import Sample, as_law
 from fastrates.control.learning import Occupancy, solve
 from fastrates.control.policy import Model, Policy, inside, plain
@@ -188,6 +189,7 @@ def grid_error(problem: Model, noise: Any, cells: int | None = None) -> float:
 
     The estimate is their largest change when the cells are doubled in width. That is about the
     error if it falls as the step, and three times it if, as is usual, it falls as the step squared.
+    The default grid of an `Inventory` is uneven, and is compared with a very fine even one.
 
     Examples
     --------
@@ -197,15 +199,16 @@ def grid_error(problem: Model, noise: Any, cells: int | None = None) -> float:
     True
     """
     fine = solve(problem, noise, cells)
-    coarse = solve(problem, noise, count("cells", fine.cells, at_least=2) // 2)
+    fitted = isinstance(problem, Inventory) and cells is None
+    other = solve(problem, noise, 2**18 if fitted else count("cells", fine.cells, at_least=2) // 2)
     states = plain(_spread(problem._states, 100))
-    return float(np.abs(fine.value(states) - coarse.value(states)).max())
+    return float(np.abs(fine.value(states) - other.value(states)).max())
 
 
 def _spread(box: Array, size: int) -> Array:
     """About `size` points of a box: a lattice, or seeded draws when there are many coordinates."""
     if box.shape[1] > 3:
-        return np.random.default_rng(0).uniform(*box, (size, box.shape[1]))
+        return np.random.default_rng(0).uniform(box[0], box[1], (size, box.shape[1]))
     return box_lattice(box, round(size ** (1 / box.shape[1])))
 
 

@@ -24,7 +24,7 @@ def box_lattice(box: Array, cells: int) -> Array:
     return lattice([np.linspace(low, high, cells + 1 if high > low else 1) for low, high in box.T])
 
 
-def corners(positions: Array, cells: Any) -> Iterator[tuple[Any, Array]]:
+def corners(positions: Array, cells: Any) -> Iterator[tuple[Any, Any]]:
     """Flat node indices and weights of multilinear interpolation; positions count in cells."""
     sides = []
     for axis, position in enumerate(positions.T):
@@ -93,7 +93,7 @@ class Walk:
         landing = np.ix_(*(np.arange(n) - k for n, k in zip(self._size, below, strict=True)))
         self._landing = np.ravel_multi_index(landing, tuple(self.cells + 1), mode="clip")
 
-    def expect(self, values: Array) -> Array:
+    def expect(self, values: Array) -> Any:
         """The mean of `values` at the next state, from each post-decision node."""
         spectrum = fft.rfftn(values.take(self._landing)) * self._spectrum.conj()
         return fft.irfftn(spectrum, self._size)[self._window]
@@ -106,7 +106,7 @@ class Walk:
 
         shape = self.cells + self.below
 
-        def move(decided: Array) -> Array:
+        def move(decided: Any) -> Any:
             moved = fft.irfftn(fft.rfftn(decided, self._size) * self._spectrum, self._size)
             return discount * np.bincount(self._landing.ravel(), moved.ravel(), len(positions))
 

@@ -127,7 +127,7 @@ class Inventory(Model):
             size = cells or int(np.clip(np.ceil((capacity - origin) / step), 1, LAYER_CELLS))
             stock = origin + step * np.arange(size + 1)
             cost = daily(demand, stock)
-            level = cost.argmin() if cells else 0
+            level = int(cost.argmin()) if cells else 0
             empty, gain = EMPTY_VALUE.numeric(cost[level], discount), cost[level] - cost
             # The last node may lie past the capacity, where no order can reach.
             gain = np.where(stock > capacity, np.minimum(gain, 0), gain)
@@ -173,7 +173,9 @@ class Inventory(Model):
             states = np.vstack([start, np.maximum(top - step * np.arange(size + 1), 0)[:, None]])
             actions = rule(states)
             stock = np.minimum(states + actions, capacity)
-            if stock.max() <= top * (1 + 1e-12):
+            # Stock beyond this is reached too late to matter.
+            remote = start.item() + actions.max() * (1 + math.log(1e-12, self.discount))
+            if min(stock.max(), remote) <= top * (1 + 1e-12):
                 break
             top = min(capacity, top + step * math.ceil(max(stock.max() - top, top / 4) / step))
         depth = (top - stock) / step
@@ -185,12 +187,12 @@ class Inventory(Model):
 def _outcome(demand: Marginal, stock: Array) -> tuple[Array, Array]:
     """The mean stock left over, and the mean demand not met."""
     leftover = demand.leftover(stock)
-    return leftover, demand.moment(1) - stock + leftover
+    return leftover, demand.mean - stock + leftover
 
 
 def _steps(laws: list[Marginal], width: float) -> tuple[float, float]:
     """A grid step that resolves demand; and the unit in which it comes, or 0 if there is none."""
-    steps = [max(law.spread / 200, law.moment(1) / 10_000) for law in laws]
+    steps = [max(law.spread / 200, law.mean / 10_000) for law in laws]
     step = min((step for step in steps if step > 0), default=width / 1024)
     if not all(law.discrete for law in laws):
         return step, 0.0

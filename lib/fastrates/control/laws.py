@@ -16,14 +16,14 @@ from fastrates.inputs import Array, column, count, rows
 
 TAIL = 1e-13
 MAX_ATOMS = 2**20
-MAX_PIECES = 4096
+MAX_HALVINGS, MAX_ROUGH = 50, 1000
 
 
 class Marginal:
     """One coordinate of the noise, held as a piecewise polynomial distribution function."""
 
-    def __init__(self, knots: Array, pieces: Array, moment: Callable[[int], float]) -> None:
-        self.knots, self.moment = knots, lru_cache(moment)
+    def __init__(self, knots: Array, pieces: Array, moment: Callable[[int], Any]) -> None:
+        self.knots, self._moment = knots, moment
         self.discrete = len(pieces) == 1
         pad = np.abs(knots[[0, -1]]).max() or 1.0
         edges = np.concatenate([[knots[0] - pad], knots, [knots[-1] + pad]])
@@ -38,9 +38,17 @@ class Marginal:
         return self.cdf.antiderivative()
 
     @cached_property
+    def mean(self) -> float:
+        return float(self._moment(1))
+
+    @cached_property
+    def mean_square(self) -> float:
+        return float(self._moment(2))
+
+    @cached_property
     def spread(self) -> float:
         """The mean absolute deviation."""
-        return 2 * float(self.leftover(self.moment(1))) if len(self.knots) > 1 else 0.0
+        return 2 * float(self.leftover(self.mean)) if len(self.knots) > 1 else 0.0
 
     @cached_property
     def _heights(self) -> Array:
@@ -120,19 +128,26 @@ def _pieces(law: Any) -> tuple[Array, Array]:
             knots.append(min(high, knots[-1] + width))
         if width == knots[-1] - knots[0]:
             break
-    edges, shares = np.array(knots), (1 - np.cos(np.linspace(0, np.pi, 11))) / 2
+    starts, widths, fitted = np.array(knots[:-1]), np.diff(knots), []
+    shares = (1 - np.cos(np.linspace(0, np.pi, 11))) / 2
     powers = np.vander(shares, 6)
-    for rounds_left in range(50, -1, -1):
-        widths = np.diff(edges)
-        heights = law.cdf(edges[:-1] + np.outer(shares, widths))
+    for depth in range(MAX_HALVINGS + 1):
+        heights = law.cdf(starts + np.outer(shares, widths))
         pieces = np.linalg.solve(powers[::2], heights[::2] - heights[0])
-        rough = np.abs(powers @ pieces + heights[0] - heights).max(axis=0) > 1e-11
-        rough &= widths > 1e-11 * np.abs(edges[1:])
-        if not rough.any() or len(edges) > MAX_PIECES or not rounds_left:
+        pieces[-1] = heights[0]
+        rough = np.abs(powers @ pieces - heights).max(axis=0) > 1e-11
+        rough &= (widths > 1e-11 * np.abs(starts)) & (depth < MAX_HALVINGS)
+        # So many rough pieces mean that the distribution function itself is noisy.
+        rough &= rough.sum() < MAX_ROUGH
+        pieces *= (1 / widths) ** np.arange(5, -1, -1)[:, None]
+        fitted.append(np.vstack([starts, pieces])[:, ~rough])
+        if not rough.any():
             break
-        edges = np.union1d(edges, (edges[:-1] + widths / 2)[rough])
-    pieces[-1] = heights[0]
-    return edges, pieces * (1 / widths) ** np.arange(5, -1, -1)[:, None]
+        starts, widths = starts[rough], widths[rough] / 2
+        starts, widths = np.append(starts, starts + widths), np.tile(widths, 2)
+    table = np.hstack(fitted)
+    table = table[:, table[0].argsort()]
+    return np.append(table[0], knots[-1]), table[1:]
 
 
 @lru_cache(maxsize=64)
@@ -156,7 +171,9 @@ def _blend(weights: Array, parts: Sequence[Marginal]) -> Marginal:
     knots = np.unique(np.concatenate([part.knots for part in parts]))
     orders = range(max(len(part.cdf.c) for part in parts))
     pieces = [weights @ [p.cdf(knots, k) for p in parts] / math.factorial(k) for k in orders]
-    return Marginal(knots, np.array(pieces[::-1]), lambda k: weights @ [p.moment(k) for p in parts])
+    return Marginal(
+        knots, np.array(pieces[::-1]), lambda k: weights @ [p._moment(k) for p in parts]
+    )
 
 
 class Mixture:
@@ -195,6 +212,9 @@ class Mixture:
         ]
         self.marginals = [_blend(self._weights, p) for p in zip(*self._parts, strict=True)]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mixture, (self._laws, self._weights)
+
     def sample(self, size: int, *, rng: Any = None) -> Array:
         """Draw `size` observations, one a row."""
         generator = np.random.default_rng(rng)
@@ -206,7 +226,7 @@ class Mixture:
                 draws[here, axis] = law.rvs(size=len(here), random_state=generator)
         return draws
 
-    def _joint(self, masses: Callable[[int, Marginal], Array]) -> Array:
+    def _joint(self, masses: Callable[[int, Marginal], Array]) -> Any:
         """Build the joint table from a table for each coordinate of each component."""
         return sum(
             reduce(np.multiply.outer, [masses(*pair) for pair in enumerate(parts)], weight)
@@ -261,7 +281,7 @@ def as_law(noise: Any, width: int | None = None) -> Law:
     listed = noise if isinstance(noise, list | tuple) else [noise]
     if isinstance(noise, Mixture):
         law = noise
-    elif len(listed) and hasattr(listed[0], "rvs"):
+    elif len(listed) and hasattr(listed[0], "cdf"):
         law = _independent(*listed)
     elif len(table := rows("noise", noise, width)):
         return Sample(table)

@@ -13,7 +13,7 @@ from fastrates.control.policy import MAX_NODES, Model, Policy, Rule, inside, pla
 from fastrates.control.problem import Problem
 from fastrates.inputs import Array, count, finite, rows
 
-AnyPolicy = Policy | Callable[[Any], ArrayLike]
+AnyPolicy = Policy | Callable[[Any], Any]
 
 
 def solve(problem: Model, noise: Any, cells: int | None = None) -> Policy:

@@ -53,9 +53,9 @@ def check_workload(name: str, law: Law, moments: int) -> None:
     """Refuse noise that can be negative, or that makes the expected cost infinite."""
     for part in law.marginals:
         # A normal law far above zero is let through.
-        if part.knots[0] < 0 and (part.discrete or part.cdf(0) > 1e-6):
-            raise ValueError(f"{name} must not be negative, but reaches {part.knots[0]:.3g}")
-        if not np.isfinite(part.moment(moments)):
+        if (chance := float(part.cdf(-1e-300))) > (0 if part.discrete else 1e-6):
+            raise ValueError(f"{name} must not be negative, but is with probability {chance:.2g}")
+        if not np.isfinite(part.mean if moments == 1 else part.mean_square):
             raise ValueError(f"{name} must have a finite {'mean' if moments == 1 else 'variance'}")
 
 

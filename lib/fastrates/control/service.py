@@ -78,9 +78,14 @@ class ServiceAllocation(Model):
         return -actions @ self._price - self._holding @ list(squares)
 
     def _default_cells(self, law: Law) -> int:
-        """Enough cells to resolve arrivals; if possible, with nodes at the capacity and at atoms."""
+        """Enough cells to resolve arrivals; if possible, with nodes at capacity and atoms."""
         spreads = [part.spread or np.inf for part in law.marginals]
         most = int(np.clip(8 * max(self._buffer / spreads), *CELLS[len(spreads)]))
+        if self._buffer.max() / most > max(part.mean for part in law.marginals) / 2 > 0:
+            raise ValueError(
+                f"buffer spans over {most // 2} mean arrivals, too many for the default grid; "
+                "lower it, or choose cells and check them with grid_error"
+            )
         marks = list(self._actions[1] / self._buffer)
         for part, buffer in zip(law.marginals, self._buffer, strict=True):
             marks.extend(part.knots[:2] / buffer if part.discrete else [])
@@ -202,7 +207,7 @@ class ServiceAllocation(Model):
 
 def _mean_square(arrivals: Marginal, net: Array) -> Array:
     """E max(net + arrivals, 0)**2: the whole square, less its part below zero."""
-    whole = net**2 + 2 * net * arrivals.moment(1) + arrivals.moment(2)
+    whole = net**2 + 2 * net * arrivals.mean + arrivals.mean_square
     return whole - 2 * arrivals.leftover.antiderivative()(-net)
 
 
