@@ -122,6 +122,7 @@ def test_worst_regret_tops_a_scan_of_theta(family, n, growth, margin):
         ({"family": "+"}, "family"),
         ({"theta": 1.01}, "theta"),
         ({"theta": [0.1, np.nan]}, "theta"),
+        ({"theta": [0.1, 0.2], "n": [1, 2, 3]}, "theta .2,., n .3,."),
         ({"n": 0}, "n must"),
         ({"n": 2.5}, "n must"),
         ({"n": 1e101}, "n must"),

@@ -45,6 +45,7 @@ def hard_regret(
         Number of tosses, at most ``1e100``.
     growth, regularity, margin
         :math:`p > q`, :math:`q \in [0, 1]` and :math:`m > 0`. The plus family allows :math:`p = q`.
+        At :math:`q = 0`, where (4.5) jumps, a ramp between its two peaks has the same regret.
 
     Examples
     --------
@@ -54,7 +55,7 @@ def hard_regret(
     [0.00081, 4.6e-05]
     """
     shape = _shape(family, growth, regularity, margin)
-    return _elementwise(partial(_regret, family, *shape), theta, n)
+    return _elementwise(partial(_regret, family, *shape), theta=theta, n=n)
 
 
 def worst_regret(
@@ -78,7 +79,7 @@ def worst_regret(
         ends = [limit, -limit] if family == "plus" else [limit]
         return max(_peak(lambda theta: regret(theta, size), end) for end in ends)
 
-    return _elementwise(worst, n)
+    return _elementwise(worst, n=n)
 
 
 def fair_coin_regret(
@@ -104,7 +105,7 @@ def fair_coin_regret(
         flat = level ** (1 + 1 / margin) / (margin + 1)
         return flat + _steep_states(level, growth, regularity, margin)
 
-    return _elementwise(lambda size: _expect(loss, 0, count("n", size, at_most=MAX_SAMPLES)), n)
+    return _elementwise(lambda size: _expect(loss, 0, count("n", size, at_most=MAX_SAMPLES)), n=n)
 
 
 def _shape(family: str, growth: float, regularity: float, margin: float) -> tuple[float, ...]:
@@ -118,9 +119,14 @@ def _shape(family: str, growth: float, regularity: float, margin: float) -> tupl
     return growth, regularity, number("margin", margin, above=0)
 
 
-def _elementwise(function: Callable[..., float], *arguments: ArrayLike) -> Any:
+def _elementwise(function: Callable[..., float], **arguments: ArrayLike) -> Any:
     # Objects, because a float would lose the parity of a large n.
-    grid = np.broadcast(*(np.asarray(argument, dtype=object) for argument in arguments))
+    arrays = {name: np.asarray(value, dtype=object) for name, value in arguments.items()}
+    try:
+        grid = np.broadcast(*arrays.values())
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise ValueError(f"the shapes do not broadcast: {shapes}") from None
     result = np.reshape([function(*values) for values in grid], grid.shape)
     return result if result.ndim else float(result)
 
