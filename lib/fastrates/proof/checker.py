@@ -1,16 +1,37 @@
 """Decide a claim about real numbers: proved, refuted with a witness, or undecided."""
 
-import random
-from collections.abc import Iterable, Iterator
+import importlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain, combinations
 from typing import Any, Literal
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from fastrates.proof.language import bare, negate, parts, requirements, translate
+from fastrates.proof.deadline import OutOfTime, deadline
+from fastrates.proof.densities import OfDensity
+from fastrates.proof.language import (
+    CALCULUS,
+    UNKNOWN,
+    Known,
+    Some,
+    Zero,
+    bare,
+    conjuncts,
+    negate,
+    parts,
+    requirements,
+    translate,
+)
 from fastrates.proof.points import Point, Undecided, truth
+from fastrates.proof.search import Sample
 
+Status = Literal["proved", "refuted", "undecided"]
+Outcome = tuple[Status, dict[sp.Symbol, sp.Expr] | None, str]
+
+_SECONDS = 7.5
+_NOTHING_FOUND = "neither a proof nor a counterexample was found"
 _SIGNS = {
     "positive": ">",
     "negative": "<",
@@ -36,7 +57,7 @@ class Verdict:
         The hypotheses, with those that the symbols' assumptions imply.
     """
 
-    status: Literal["proved", "refuted", "undecided"]
+    status: Status
     witness: dict[sp.Symbol, sp.Expr] | None
     method: str
     claim: sp.Basic
@@ -55,58 +76,194 @@ class Verdict:
 
 
 def check(claim: Any, where: Any = ()) -> Verdict:
-    """Decide a claim."""
-    from fastrates.proof.solver import Solver
+    """Decide whether a claim holds for all real values that satisfy the hypotheses.
 
+    A claim is proved only if it is also defined at all those values, and if there is at least
+    one. A refutation comes with an exact witness. The answer comes within ten seconds.
+
+    Parameters
+    ----------
+    claim
+        A SymPy relation (``Eq``, ``Ne``, ``<``, ``<=``, ...), or an ``And``, ``Or``, ``Not`` or
+        ``Implies`` of relations. It may use powers, ``exp``, ``log``, ``Abs``, ``Min``, ``Max``,
+        ``sign``, ``floor``, ``ceiling``, ``Piecewise``, and unevaluated ``Derivative``,
+        ``Integral``, ``Limit`` and ``Sum``. An undefined function stands for any real function.
+    where
+        A hypothesis or a list of them, of the same form. Symbols are real, and assumptions such
+        as ``positive=True`` or ``integer=True`` count as hypotheses.
+
+    Raises
+    ------
+    TypeError
+        If given a float, or something that is not a SymPy relation.
+    ValueError
+        If two different symbols share a name, or a symbol is not real.
+
+    Examples
+    --------
+    >>> x = sp.Symbol("x", real=True)
+    >>> check(sp.log(x) <= x - 1, where=[x > 0]).status
+    'proved'
+    >>> check(sp.Eq(sp.sqrt(x**2), x)).witness
+    {x: -1}
+    """
     claim, where, symbols = _read(claim, where)
-    solver = Solver()
-    try:
-        known = [translate(h) for h in where]
-        goal = translate(claim)
-
-        def points() -> Iterator[dict]:
-            for extra in ([negate(goal)], []):
-                model = solver.example([*known, *extra])
-                if model is not None:
-                    yield {s: model.get(bare(s), sp.S.One) for s in symbols}
-            rng = random.Random(0)
-            values = [sp.Rational(a, b) for a in (1, 2, 3, 5, -1) for b in (1, 2, 4)]
-            for _ in range(100):
-                yield {s: rng.choice(values) for s in symbols}
-
-        feasible = [p for p in points() if _admits(where, p)]
-        for point in feasible:
-            if truth(claim, point) is False:
-                return Verdict("refuted", point, "exact counterexample", claim, where)
-        if not feasible:
-            raise Undecided("no point was found that satisfies the hypotheses")
-        plain = [translate(h) for h in where if not list(requirements(h))]
-        for statement, given in [*((h, plain) for h in where), (claim, known)]:
-            for need in requirements(statement):
-                if not solver.impossible([*given, negate(translate(need))]):
-                    raise Undecided(f"it may be undefined: it needs {need}")
-        if solver.impossible([*known, negate(goal)], 1_000_000):
-            return Verdict("proved", None, "real arithmetic", claim, where)
-        raise Undecided("no proof and no counterexample was found")
-    except Undecided as reason:
-        return Verdict("undecided", None, str(reason), claim, where)
+    status, witness, method = _attempt(lambda: _Inquiry(claim, where, symbols).decide())
+    return Verdict(status, witness, method, claim, where)
 
 
 def refutes(claim: Any, where: Any, witness: Point) -> bool:
     """Return whether the hypotheses hold at the witness, and the claim is defined and false."""
     claim, where, symbols = _read(claim, where)
-    point = {symbol: _exact(value) for symbol, value in witness.items()}
-    if missing := [symbol for symbol in symbols if symbol not in point]:
+    if missing := [symbol for symbol in symbols if symbol not in witness]:
         raise ValueError(f"witness gives no value for {missing[0]}")
-    return _admits(where, point) and truth(claim, point) is False
+    point = {bare(symbol): _exact(witness[symbol]) for symbol in symbols}
+
+    def verify() -> Outcome:
+        inquiry = _Inquiry(claim, where, symbols)
+        if claim.has(*CALCULUS):
+            inquiry.evaluate(tuple(Zero(s - translate(value)) for s, value in point.items()))
+        return inquiry.refutation([point]) or ("undecided", None, "")
+
+    return _attempt(verify)[0] == "refuted"
 
 
-def _admits(where: Iterable[sp.Basic], point: Point) -> bool:
-    return all(truth(hypothesis, point) for hypothesis in where) and all(
+def _attempt(work: Callable[[], Outcome]) -> Outcome:
+    # Imported here, so that the clock does not run, and cannot strike, while z3 loads.
+    importlib.import_module("fastrates.proof.calculus")
+    try:
+        with deadline(_SECONDS + 1):
+            return work()
+    except Undecided as reason:
+        return "undecided", None, str(reason)
+    except (OutOfTime, RecursionError):
+        return "undecided", None, _NOTHING_FOUND
+
+
+class _Inquiry:
+    """One claim on its way to a verdict."""
+
+    def __init__(self, claim: sp.Basic, where: tuple, symbols: list[sp.Symbol]) -> None:
+        from fastrates.proof import calculus, prover, solver
+
+        self.solver = solver.Solver(_SECONDS)
+        self.prover = prover.Prover(self.solver)
+        self.calculus = calculus.Calculus(self.prover)
+        self.claim, self.symbols = claim, symbols
+        self.closed, self.needs = claim, []
+        self.where: list[sp.Basic] = []
+        self.known: Known = ()
+        self._assume(
+            [part for hypothesis in where for part in sp.ordered(sp.And.make_args(hypothesis))]
+        )
+
+    def _assume(self, waiting: list[sp.Basic]) -> None:
+        """Accept each hypothesis once those already accepted show that it is defined."""
+        while waiting:
+            before, reasons = list(waiting), []
+            for hypothesis in before:
+                try:
+                    self.known += conjuncts(self.calculus.defined(hypothesis, self.known))
+                    self.where.append(self.calculus.evaluate(hypothesis, self.known))
+                    waiting.remove(hypothesis)
+                except Undecided as reason:
+                    reasons.append(f"in the hypothesis {hypothesis}, {reason}")
+            if waiting == before:
+                raise Undecided(reasons[0])
+
+    def evaluate(self, extra: Known = ()) -> None:
+        """Carry out the claim's calculus."""
+        known = self.known + extra
+        self.closed = self.calculus.evaluate(self.claim, known)
+        self.needs = [self.calculus.evaluate(need, known) for need in requirements(self.claim)]
+
+    def decide(self) -> Outcome:
+        start = next(self.solver.examples(self.known), {})
+        sample = Sample([bare(symbol) for symbol in self.symbols], self.known, start)
+        self._require_a_point(sample)
+        self.evaluate()
+        if self.claim == sp.true:
+            return self._proved(["SymPy's own evaluation, before the claim reached the checker"])
+        if all(truth(statement, {}) for statement in (self.closed, *self.needs)):
+            return self._proved(["exact or interval arithmetic"])
+        goal = translate(self.closed)
+        if outcome := self.refutation(sample.violations(goal)):
+            return outcome
+        try:
+            self.calculus.defined(self.claim, self.known)
+            undefined = None
+        except Undecided as reason:
+            undefined = reason
+        self.prover.sample, self.prover.rules = sample, []
+        if not undefined and self.prover.proves(goal, self.known):
+            return self._proved(self.prover.rules)
+        models = self.solver.examples((*self.known, negate(goal)), effort=5)
+        if outcome := self.refutation(chain(models, sample.near_misses(goal))):
+            return outcome
+        if undefined:
+            raise undefined
+        if any(self.prover.proves(goal, self.known, depth) for depth in (1, 2, 3)):
+            return self._proved(self.prover.rules)
+        raise Undecided(_NOTHING_FOUND)
+
+    def _proved(self, rules: list[str]) -> Outcome:
+        names = set(rules) - {""}
+        names = names - {"algebra", "real arithmetic"} or names - {"algebra"} or {"algebra"}
+        *first, last = dict.fromkeys([*self.calculus.rules, *sorted(names)])
+        return "proved", None, f"{', '.join(first)} and {last}" if first else last
+
+    def _require_a_point(self, sample: Sample) -> None:
+        """Insist on a verified point of the domain, as anything follows from a contradiction."""
+        where, symbols, known = self.where, self.symbols, self.known
+        if sp.Tuple(*where).has(*UNKNOWN):
+            where, values = _name_unknowns(where)
+            symbols, known = symbols + values, conjuncts(*map(translate, where))
+            sample = Sample([bare(symbol) for symbol in symbols], known, {})
+        for point in chain(sample.inside(), self.solver.examples(known, effort=20)):
+            if _admitted(where, symbols, point) is not None:
+                return
+        if self.prover.proves(Some(), known):
+            raise Undecided("the hypotheses contradict each other")
+        raise Undecided("no point was found that satisfies the hypotheses")
+
+    def refutation(self, points: Iterable[Point]) -> Outcome | None:
+        """Return the first of the points that is verified to be a counterexample."""
+        for candidate in () if self.closed.has(*UNKNOWN) else points:
+            point = _admitted(self.where, self.symbols, candidate)
+            if point is None or truth(self.closed, point) is not False:
+                continue
+            if all(truth(need, point) for need in self.needs):
+                witness = {symbol: point[symbol] for symbol in self.symbols}
+                return "refuted", witness, "exact or interval arithmetic at the witness"
+        return None
+
+
+def _name_unknowns(where: list[sp.Basic]) -> tuple[list[sp.Basic], list[sp.Symbol]]:
+    """Give each value of an unknown function a symbol, constrained so that a function fits."""
+    calls = parts(sp.Tuple(*where), *UNKNOWN)
+    values = {call: sp.Dummy("value", real=True) for call in calls}
+    fits = [
+        sp.Implies(sp.And(*map(sp.Eq, f.args, g.args)), sp.Eq(values[f], values[g]))
+        for f, g in combinations(calls, 2)
+        if f.func == g.func
+    ]
+    for call in calls:
+        if isinstance(call, OfDensity):
+            if call.is_continuous:
+                raise Undecided(f"a hypothesis may bound a density, but not {call}")
+            fits.append(values[call] >= 0)
+    return [statement.xreplace(values) for statement in where + fits], list(values.values())
+
+
+def _admitted(where: list[sp.Basic], symbols: list[sp.Symbol], candidate: Point) -> Point | None:
+    """Return the candidate, under the reader's symbols too, if it satisfies all that is assumed."""
+    point = {key: candidate.get(bare(s), sp.S.One) for s in symbols for key in (s, bare(s))}
+    fits = all(truth(hypothesis, point) for hypothesis in where) and all(
         getattr(value, f"is_{fact}") == holds
         for symbol, value in point.items()
         for fact, holds in symbol.assumptions0.items()
     )
+    return point if fits else None
 
 
 def _at(point: Point | None) -> str:
@@ -117,12 +274,16 @@ def _read(claim: Any, where: Any) -> tuple[sp.Basic, tuple[sp.Basic, ...], list[
     """Validate the input; return the claim, every hypothesis, and the symbols in name order."""
     claim = _statement("claim", claim)
     hypotheses = [_statement("where", hypothesis) for hypothesis in _flatten(where)]
-    symbols = sorted(sp.Tuple(claim, *hypotheses).free_symbols, key=lambda symbol: symbol.name)
-    for symbol in symbols:
-        if sum(other.name == symbol.name for other in symbols) > 1:
+    whole = sp.Tuple(claim, *hypotheses)
+    whole += tuple(call.mean for call in parts(whole, OfDensity))
+    symbols = sorted(whole.free_symbols, key=lambda symbol: symbol.name)
+    named: dict[str, sp.Symbol] = {}
+    for symbol in parts(whole, sp.Symbol):
+        if named.setdefault(symbol.name, symbol) != symbol:
             raise ValueError(
                 f"two different symbols are named {symbol}; create it once and use it throughout"
             )
+    for symbol in symbols:
         if symbol.is_real is False or not symbol.is_commutative:
             raise ValueError(f"symbol {symbol} must be real")
         signs = [sign for fact, sign in _SIGNS.items() if symbol.assumptions0.get(fact)]

@@ -11,9 +11,11 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 from sympy.logic.boolalg import BooleanFunction
 
+from fastrates.proof.densities import OfDensity
 from fastrates.proof.points import Undecided
 
 CALCULUS = (sp.Derivative, sp.Integral, sp.Limit, sp.Sum, sp.Subs)
+UNKNOWN = (AppliedUndef, OfDensity)
 MAX_DEGREE = 64
 
 
@@ -48,6 +50,10 @@ class Floor(sp.Function):
 class Log(sp.Function):
     """The real logarithm."""
 
+    @classmethod
+    def eval(cls, x: sp.Expr) -> sp.Expr | None:
+        return {sp.S.One: sp.S.Zero, sp.E: sp.S.One}.get(x)
+
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return 1 / self.args[0]
 
@@ -55,12 +61,19 @@ class Log(sp.Function):
 class Power(sp.Function):
     """Power(base, exponent), for a positive base, or a zero base and a positive exponent."""
 
+    @classmethod
+    def eval(cls, base: sp.Expr, exponent: sp.Expr) -> sp.Expr | None:
+        if exponent == 0 or base == 1:
+            return sp.S.One
+        return base if base == 0 else None
+
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         base, exponent = self.args
         return exponent * Power(base, exponent - 1) if argindex == 1 else self * Log(base)
 
 
 RELATIONS = (Above, AtLeast, Zero)
+Known = tuple[sp.Expr, ...]
 
 
 def nonzero(expr: sp.Expr) -> sp.Expr:
@@ -76,7 +89,7 @@ def negate(statement: sp.Expr) -> sp.Expr:
     return AtLeast(-gap) if isinstance(statement, Above) else Above(-gap)
 
 
-def conjuncts(*statements: sp.Expr) -> tuple[sp.Expr, ...]:
+def conjuncts(*statements: sp.Expr) -> Known:
     groups = (conjuncts(*s.args) if isinstance(s, All) else (s,) for s in statements)
     return tuple(dict.fromkeys(part for group in groups for part in group))
 
@@ -96,8 +109,10 @@ def translate(expr: sp.Basic) -> sp.Expr:
     """Rewrite in the prover's language, keeping the value wherever there is one."""
     if expr.is_Symbol:
         return bare(expr)
-    if expr.is_Rational or expr in (sp.pi, sp.E):
+    if expr.is_Rational or expr == sp.pi:
         return expr
+    if expr == sp.E:
+        return Power(sp.E, 1)
     if expr in (sp.true, sp.false):
         return All() if expr else Some()
     if isinstance(expr, BooleanFunction) and not isinstance(expr, sp.And | sp.Or | sp.Not):
@@ -115,11 +130,24 @@ def translate(expr: sp.Basic) -> sp.Expr:
         return {"==": Zero, "!=": nonzero, "<": Above, ">": Above}.get(expr.rel_op, AtLeast)(gap)
     if expr.is_Pow:
         return _power(*args, whole=bool(expr.exp.is_integer))
-    if expr.is_Add or expr.is_Mul or isinstance(expr, AppliedUndef | sp.sin | sp.cos | sp.atan):
+    if expr.is_Add or expr.is_Mul or isinstance(expr, (*UNKNOWN, sp.sin, sp.cos, sp.atan)):
         return expr.func(*args)
     if expr.func in _RULES:
         return _RULES[expr.func](*args)
     raise Undecided(f"the checker has no rules for {expr.func.__name__ if args else expr}")
+
+
+def untranslate(expr: sp.Expr) -> sp.Basic:
+    """Rewrite in SymPy's own operations."""
+    args = [untranslate(arg) for arg in expr.args]
+    if isinstance(expr, RELATIONS):
+        return _needs(args[0], {Above: ">", AtLeast: ">=", Zero: "=="}[expr.func])
+    if isinstance(expr, If):
+        return sp.Piecewise((args[1], args[0]), (args[2], True), evaluate=False)
+    if isinstance(expr, Power):
+        return sp.Pow(*args, evaluate=not expr.is_number)
+    operation = {All: sp.And, Some: sp.Or, Log: sp.log, Floor: sp.floor}.get(expr.func, expr.func)
+    return operation(*args) if expr.is_Function or args else expr
 
 
 def _power(base: sp.Expr, exponent: sp.Expr, whole: bool) -> sp.Expr:
@@ -153,40 +181,70 @@ def requirements(expr: sp.Basic) -> Iterator[sp.Basic]:
 
     Derivatives, integrals, limits and sums are skipped: ``calculus`` answers for them.
     """
-
-    def needs(left: sp.Expr, relation: str = ">") -> sp.Basic:
-        return sp.Rel(left, 0, relation, evaluate=False)
-
     if isinstance(expr, CALCULUS):
         return
     if isinstance(expr, sp.Implies):
         yield from requirements(expr.args[0])
-        yield from (only_if(expr.args[0], need) for need in requirements(expr.args[1]))
+        yield from (_only_if(expr.args[0], need) for need in requirements(expr.args[1]))
         return
     if isinstance(expr, sp.Piecewise):
         later: list[sp.Basic] = [sp.false]
         for branch, condition in reversed(expr.args):
-            taken = [only_if(condition, need) for need in requirements(branch)]
-            passed = [only_if(sp.Not(condition), need) for need in later if condition != sp.true]
+            taken = [_only_if(condition, need) for need in requirements(branch)]
+            passed = [_only_if(sp.Not(condition), need) for need in later if condition != sp.true]
             later = [*requirements(condition), *taken, *passed]
         yield from later
         return
     for arg in expr.args:
         yield from requirements(arg)
     if isinstance(expr, sp.log):
-        yield from map(needs, expr.args)
-        yield from (needs(base - 1, "!=") for base in expr.args[1:])
+        yield from map(_needs, expr.args)
+        yield from (_needs(base - 1, "!=") for base in expr.args[1:])
     elif isinstance(expr, sp.tan):
-        yield needs(sp.cos(expr.args[0]), "!=")
+        yield _needs(sp.cos(expr.args[0]), "!=")
     elif expr.is_Pow and not (expr.exp.is_Integer and expr.exp > 0):
         if not expr.exp.is_integer:
-            yield needs(expr.base, ">=")
+            yield _needs(expr.base, ">=")
         if not expr.exp.is_Rational:
-            yield only_if(needs(expr.base, "=="), needs(expr.exp))
+            yield _only_if(_needs(expr.base, "=="), _needs(expr.exp))
         elif expr.exp <= 0:
-            yield needs(expr.base, "!=")
+            yield _needs(expr.base, "!=")
 
 
-def only_if(guard: sp.Basic, need: sp.Basic) -> sp.Basic:
+def _only_if(guard: sp.Basic, need: sp.Basic) -> sp.Basic:
     # Implies itself would simplify, and drop a guard that repeats the need.
     return sp.Basic.__new__(sp.Implies, guard, need)
+
+
+def _needs(left: sp.Expr, relation: str = ">") -> sp.Basic:
+    return sp.Rel(left, 0, relation, evaluate=False)
+
+
+def regularity(expr: sp.Expr, x: sp.Symbol, smooth: bool) -> list[sp.Expr]:
+    """List, innermost first, what makes a translated expression continuous in x, or smooth.
+
+    Continuity is relative to the set on which the expression is defined.
+    """
+    needs = []
+    for node in sp.postorder_traversal(expr):
+        if isinstance(node, (If, Floor, *UNKNOWN)) and node.has(x):
+            if not getattr(node, "is_continuous", False):
+                return [Some()]
+        elif isinstance(node, Power) and node.args[0] == sp.E:
+            continue
+        elif isinstance(node, Power) and not (smooth and node.has(x)):
+            needs.append(Some(Above(node.args[0]), All(Zero(node.args[0]), Above(node.args[1]))))
+        elif isinstance(node, Log | Power):
+            needs.append(Above(node.args[0]))
+        elif node.is_Pow and node.exp < 0:
+            needs.append(nonzero(node.base))
+    return list(dict.fromkeys(needs))
+
+
+def fresh(symbol: sp.Symbol, *taken: sp.Basic) -> sp.Symbol:
+    """Return a symbol of the same kind, whose name is in none of the expressions."""
+    names = {other.name for other in sp.Tuple(symbol, *taken).atoms(sp.Symbol)}
+    name = symbol.name
+    while name in names:
+        name += "'"
+    return sp.Symbol(name, **symbol.assumptions0)

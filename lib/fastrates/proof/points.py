@@ -40,11 +40,9 @@ def truth(statement: sp.Basic, point: Point) -> bool | None:
         return None
 
 
-def enclosure(constant: sp.Expr, digits: int) -> tuple[sp.Rational, sp.Rational]:
-    """Return rationals strictly below and above a constant."""
-    scaled = _interval(_value(constant, {})) * 10**digits
-    if not abs(scaled) < 2**300:
-        raise Undecided("a constant is too large")
+def enclosure(expr: sp.Expr, digits: int, point: Point) -> tuple[sp.Rational, sp.Rational]:
+    """Return decimals of this many places, strictly below and above the value at the point."""
+    scaled = _moderate(_value(expr, point)) * 10**digits
     return sp.Rational(int(scaled.a) - 2, 10**digits), sp.Rational(int(scaled.b) + 2, 10**digits)
 
 

@@ -4,13 +4,16 @@ z3 decides polynomial arithmetic. Each power, logarithm or other function become
 unknown, tied down by true facts about it, so "impossible" is final and a model is only a lead.
 """
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import Any
 
 import sympy as sp
 import z3
 
+from fastrates.proof.deadline import OutOfTime
+from fastrates.proof.densities import OfDensity
 from fastrates.proof.language import (
     MAX_DEGREE,
     Above,
@@ -18,12 +21,14 @@ from fastrates.proof.language import (
     AtLeast,
     Floor,
     If,
+    Known,
     Log,
     Power,
     Some,
     Zero,
+    untranslate,
 )
-from fastrates.proof.points import Undecided, enclosure
+from fastrates.proof.points import Point, Undecided, enclosure
 
 _OPERATORS = {
     sp.Add: "(+ {})",
@@ -36,6 +41,7 @@ _OPERATORS = {
     If: "(ite {})",
 }
 _MAX_ROOT = 6
+_EFFORT = 20_000
 
 
 class Encoding:
@@ -45,7 +51,6 @@ class Encoding:
         self.names: dict[sp.Expr, str] = {}
         self.facts: list[str] = []
         self.integers: list[str] = []
-        self.exact = True
         # Pairs (u, y) with y = exp(u) whenever y > 0.
         self.graph: list[tuple[str, str]] = []
         self.statements = [self.term(statement) for statement in statements]
@@ -63,8 +68,6 @@ class Encoding:
         if expr.is_Pow and expr.exp.is_Integer and -4 * MAX_DEGREE <= expr.exp < -1:
             inverse = self.term(sp.Pow(expr.base, -1, evaluate=False))
             return f"(* {' '.join([inverse] * int(-expr.exp))})"
-        if expr == Log(sp.E):
-            return "1.0"
         if expr not in self.names:
             self.names[expr] = f"v{len(self.names)}"
             self.facts += self._describe(expr, self.names[expr])
@@ -75,8 +78,11 @@ class Encoding:
         if expr.is_Symbol:
             self.integers += [y] if expr.is_integer else []
             return []
-        if not (expr.is_Function or expr in (sp.E, sp.pi) or expr.is_Pow and expr.exp == -1):
+        if not (expr.is_Function or expr == sp.pi or expr.is_Pow and expr.exp == -1):
             raise Undecided("a power is too large, or a value is not a real number")
+        if isinstance(expr, Power) and expr.args[0] == sp.E:
+            self.graph.append((self.term(expr.args[1]), y))
+            return [f"(> {y} 0.0)", *self._enclose(expr, y)]
         x = self.term(expr.args[0]) if expr.args else ""
         if expr.is_Pow:
             return [f"(or (= {x} 0.0) (= (* {x} {y}) 1.0))"]
@@ -84,21 +90,15 @@ class Encoding:
             self.integers.append(y)
             return [f"(<= {y} {x})", f"(< {x} (+ {y} 1.0))"]
         if isinstance(expr, Power) and _is_root(expr):
-            top, bottom = expr.args[1].as_numer_denom()
+            top, bottom = expr.args[1].p, expr.args[1].q
             left, right = f" {y}" * bottom + f" {x}" * -top, f" {x}" * top
             guard = f"({'>' if top <= 0 else '>='} {x} 0.0)"
             return [f"(>= {y} 0.0)", f"(=> {guard} (= (* 1.0{left}) (* 1.0 1.0{right})))"]
-        self.exact = False
         facts = self._enclose(expr, y)
-        if expr == sp.E:
-            self.graph.append(("1.0", y))
-        elif isinstance(expr, Log):
+        if isinstance(expr, Log):
             self.graph.append((y, x))
         elif isinstance(expr, Power):
             base, exponent = expr.args
-            if base == sp.E:
-                self.graph.append((self.term(exponent), y))
-                return [*facts, f"(> {y} 0.0)"]
             self.graph.append((f"(* {self.term(exponent)} {self.term(Log(base))})", y))
             facts += [f"(>= {y} 0.0)", f"(= (> {x} 0.0) (> {y} 0.0))"]
         elif isinstance(expr, sp.sin | sp.cos):
@@ -106,36 +106,36 @@ class Encoding:
             facts += [f"(= (+ (* {sine} {sine}) (* {cosine} {cosine})) 1.0)"]
         elif isinstance(expr, sp.atan):
             facts += [f"(< (- {self.term(sp.pi)}) (* 2.0 {y}) {self.term(sp.pi)})"]
-        elif hasattr(expr, "facts"):
-            facts += [self.term(fact) for fact in expr.facts()]
+        elif isinstance(expr, OfDensity):
+            bounds = zip(("<=", ">="), expr.bounds, strict=True)
+            facts += [f"({side} {end}.0 {y})" for side, end in bounds if end is not None]
         return facts
 
     def _enclose(self, expr: sp.Expr, y: str) -> list[str]:
         if expr.free_symbols:
             return []
-        constant = expr.replace(Log, lambda x: sp.log(x, evaluate=False))
-        constant = constant.replace(Power, lambda b, e: sp.Pow(b, e, evaluate=False))
         try:
-            low, high = enclosure(constant, 40)
+            low, high = enclosure(untranslate(expr), 15, {})
         except Undecided:
             return []
         return [f"(< {self.term(low)} {y} {self.term(high)})"]
 
-    def order_facts(self) -> list[str]:
-        """The exponential function is increasing."""
-        return [
+    def lemmas(self) -> list[list[str]]:
+        """Return ever longer lists of facts: exp is increasing; exp(u) >= 1 + u, also for -u."""
+        order = [
             f"(=> (and (> {y} 0.0) (> {z} 0.0)) (and (= (< {u} {v}) (< {y} {z}))"
             f" (= (> {u} {v}) (> {y} {z}))))"
             for (u, y), (v, z) in combinations([("0.0", "1.0"), *self.graph], 2)
         ]
-
-    def tangent_facts(self) -> list[str]:
-        """exp(u) >= 1 + u, and the same for -u."""
-        return [
+        tangents = [
             f"(=> (and (> {y} 0.0) (not (= {u} 0.0)))"
             f" (and (> {y} (+ 1.0 {u})) (< (* {y} (- 1.0 {u})) 1.0)))"
             for u, y in self.graph
         ]
+        return [[], order, order + tangents] if self.graph else [[]]
+
+    def integrality(self) -> list[str]:
+        return [f"(is_int {name})" for name in self.integers]
 
 
 def _is_root(power: sp.Expr) -> bool:
@@ -146,38 +146,44 @@ def _is_root(power: sp.Expr) -> bool:
 class Solver:
     """One z3 context. Effort is counted in z3's own steps, so that verdicts repeat."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
         self.context = z3.Context()
+        self.stop = time.monotonic() + seconds
+        self._answers: dict[tuple, bool] = {}
 
-    def impossible(self, statements: Sequence[sp.Expr], effort: int = 30_000) -> bool:
+    def impossible(self, statements: Known, thorough: bool = False) -> bool:
+        """Return True only if no point satisfies all the statements."""
+        if (statements, thorough) not in self._answers:
+            code = Encoding(statements)
+            attempts = [("qfnra-nlsat", facts, _EFFORT) for facts in code.lemmas()]
+            if code.integers or thorough:
+                attempts.append(("smt", code.lemmas()[-1] + code.integrality(), _EFFORT))
+            if thorough:
+                attempts.append(("qfnra-nlsat", [], 100 * _EFFORT))
+            results = (self._run(code, *attempt)[0] for attempt in attempts)
+            self._answers[statements, thorough] = z3.unsat in results
+        return self._answers[statements, thorough]
+
+    def examples(self, statements: Known, effort: int = 1) -> Iterator[Point]:
+        """Yield values of the symbols that may satisfy the statements."""
         code = Encoding(statements)
-        facts = code.order_facts()
-        if self._run(code, facts, effort)[0] == z3.unsat:
-            return True
-        if code.graph and self._run(code, facts + code.tangent_facts(), effort)[0] == z3.unsat:
-            return True
-        return bool(code.integers) and self._run(code, facts, effort, True)[0] == z3.unsat
+        for tactic, facts in [("qfnra-nlsat", []), ("smt", code.integrality())]:
+            result, solver = self._run(code, tactic, code.lemmas()[-1] + facts, effort * _EFFORT)
+            if result == z3.sat:
+                model = solver.model()
+                yield {
+                    symbol: _exact(model.eval(z3.Real(name, self.context), model_completion=True))
+                    for symbol, name in code.names.items()
+                    if symbol.is_Symbol
+                }
 
-    def example(self, statements: Sequence[sp.Expr], effort: int = 100_000) -> dict | None:
-        """Return values of the symbols that may satisfy the statements."""
-        code = Encoding(statements)
-        result, solver = self._run(code, code.order_facts(), effort, bool(code.integers))
-        if result != z3.sat:
-            return None
-        model = solver.model()
-        return {
-            symbol: _exact(model.eval(z3.Real(name, self.context), model_completion=True))
-            for symbol, name in code.names.items()
-            if symbol.is_Symbol
-        }
-
-    def _run(self, code: Encoding, facts: list[str], effort: int, whole: bool = False) -> Any:
+    def _run(self, code: Encoding, tactic: str, facts: list[str], effort: int) -> Any:
+        if (seconds := self.stop - time.monotonic()) <= 0:
+            raise OutOfTime
         text = [f"(declare-const {name} Real)" for name in code.names.values()]
-        if whole:
-            text += [f"(declare-const i{v} Int) (assert (= {v} i{v}))" for v in code.integers]
         text += [f"(assert {fact})" for fact in (*code.statements, *code.facts, *facts)]
-        solver = z3.Tactic("smt" if whole else "qfnra-nlsat", self.context).solver()
-        solver.set(rlimit=effort, timeout=2000, ctrl_c=False)
+        solver = z3.Tactic(tactic, self.context).solver()
+        solver.set(rlimit=effort, timeout=1 + int(1000 * min(seconds, 3)), ctrl_c=False)
         solver.from_string("\n".join(text))
         return solver.check(), solver
 

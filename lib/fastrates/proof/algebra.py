@@ -1,0 +1,174 @@
+"""A normal form for powers and logarithms, under which most identities cancel to zero.
+
+A logarithm is split over the positive factors of its argument, and b**e is read as
+exp(e*log(b)). What is left is a rational function of symbols, logarithms and powers.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+import sympy as sp
+from sympy.polys.fields import FracField
+
+from fastrates.proof.language import MAX_DEGREE, Known, Log, Power, Zero, parts
+from fastrates.proof.points import Undecided
+
+
+def leaves(expr: sp.Expr) -> set[sp.Expr]:
+    """Return what the expression is a rational function of."""
+    if expr.is_Add or expr.is_Mul or expr.is_Pow:
+        return set().union(*map(leaves, expr.args))
+    return set() if expr.is_Rational else {expr}
+
+
+@cache
+def _field(size: int) -> Any:
+    return FracField(sp.symbols(f"x:{size}"), sp.ZZ)
+
+
+@lru_cache(maxsize=2048)
+def _fraction(expr: sp.Expr) -> tuple[Any, Any, list[sp.Expr]]:
+    """Return the numerator and denominator in lowest terms, and their variables."""
+    variables = sorted(leaves(expr), key=sp.default_sort_key) or [sp.pi]
+    field = _field(len(variables))
+
+    def build(node: sp.Expr) -> Any:
+        if node.is_Add or node.is_Mul:
+            return (sum if node.is_Add else math.prod)(map(build, node.args))
+        if node.is_Pow:
+            if not node.exp.is_Integer or abs(node.exp) > 4 * MAX_DEGREE:
+                raise Undecided("a power is too large")
+            return build(node.base) ** int(node.exp)
+        return field(node.p) / node.q if node.is_Rational else field.gens[variables.index(node)]
+
+    value = build(expr)
+    return *value.numer.cancel(value.denom), variables
+
+
+def cancel(expr: sp.Expr) -> sp.Expr:
+    top, bottom, variables = _fraction(expr)
+    return top.as_expr(*variables) / bottom.as_expr(*variables)
+
+
+@lru_cache(maxsize=2048)
+def factors(expr: sp.Expr) -> tuple[sp.Rational, list[tuple[sp.Expr, int]]]:
+    """Return a constant, and irreducible factors with their powers, negative in the denominator."""
+    top, bottom, variables = _fraction(expr)
+    (above, upper), (below, lower) = top.factor_list(), bottom.factor_list()
+    found = [*upper, *((factor, -power) for factor, power in lower)]
+    return sp.Rational(above, below), [(f.as_expr(*variables), power) for f, power in found]
+
+
+def collect(expr: sp.Expr, by: Callable[[sp.Expr], bool]) -> dict[sp.Expr, sp.Expr]:
+    """Map each product of the chosen leaves in the numerator to its coefficient."""
+    top, _, variables = _fraction(expr)
+    groups: dict[sp.Expr, sp.Expr] = defaultdict(int)
+    for powers, coefficient in top.terms():
+        chosen, others = sp.sift(zip(variables, powers, strict=True), lambda p: by(p[0]), True)
+        groups[_product(chosen)] += int(coefficient) * _product(others)
+    return groups
+
+
+def _product(powers: list[tuple[sp.Expr, int]]) -> sp.Expr:
+    return sp.Mul(*(base**power for base, power in powers if power))
+
+
+def linear(expr: sp.Expr, leaf: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """Return (slope, root) if the numerator is slope*(leaf - root), with no other use of leaf."""
+    groups = collect(expr, lambda other: other.has(leaf))
+    if groups.keys() - {sp.S.One} != {leaf}:
+        return None
+    return groups[leaf], cancel(-groups[sp.S.One] / groups[leaf])
+
+
+class NormalForm:
+    """Rewrites expressions that are defined, have no ``If``, and whose bases are positive.
+
+    `sign` gives the strict sign of an expression on the domain, or 0 if it does not know.
+    """
+
+    def __init__(self, sign: Callable[[sp.Expr], int]) -> None:
+        self.sign = sign
+
+    def __call__(self, expr: sp.Expr) -> sp.Expr:
+        top, bottom, variables = _fraction(expr.xreplace({e: self._leaf(e) for e in leaves(expr)}))
+        common = [min(column) for column in zip(*bottom.monoms(), strict=True)]
+        return cancel(self._merge(top, variables, common) / self._merge(bottom, variables, common))
+
+    def _leaf(self, leaf: sp.Expr) -> sp.Expr:
+        if isinstance(leaf, Log):
+            return self.log(self(leaf.args[0]))
+        if isinstance(leaf, Power):
+            return self.exp(self(leaf.args[1]) * self.log(self(leaf.args[0])))
+        return leaf.func(*map(self, leaf.args)) if leaf.args else leaf
+
+    def _merge(self, polynomial: Any, variables: list[sp.Expr], common: list[int]) -> sp.Expr:
+        """Divide each term by the common monomial, and multiply its powers together."""
+        terms = []
+        for exponents, coefficient in polynomial.terms():
+            present = [(v, n - c) for v, n, c in zip(variables, exponents, common, strict=True)]
+            powers, others = sp.sift(present, lambda pair: isinstance(pair[0], Power), True)
+            exponent = sp.Add(*(n * power.args[1] * Log(power.args[0]) for power, n in powers))
+            terms.append(int(coefficient) * _product(others) * self.exp(exponent))
+        return sp.Add(*terms)
+
+    def log(self, expr: sp.Expr) -> sp.Expr:
+        """Return the logarithm of a positive expression in normal form."""
+        constant, found = factors(expr)
+        total, rest = sp.S.Zero, sp.sign(constant)
+        for part, side in ((abs(constant.p), 1), (constant.q, -1)):
+            primes = sp.factorint(part, limit=1000) if part < 10**100 else {part: 1}
+            total += sum(side * power * Log(prime) for prime, power in primes.items())
+        for factor, power in found:
+            if isinstance(factor, Power):
+                total += power * factor.args[1] * Log(factor.args[0])
+            elif sign := self.sign(factor):
+                total += power * Log(sign * factor)
+                rest *= sign ** abs(power)
+            else:
+                rest *= factor**power
+        return total + Log(rest)
+
+    def exp(self, exponent: sp.Expr) -> sp.Expr:
+        """Return the exponential of an expression in normal form, as a product of powers."""
+        _, bottom, variables = _fraction(exponent)
+        divisor = bottom.as_expr(*variables)
+        exponents: dict[sp.Expr, sp.Expr] = defaultdict(int)
+        for logs, weight in collect(exponent, lambda leaf: isinstance(leaf, Log)).items():
+            if isinstance(logs, Log) and not parts(divisor, Log):
+                exponents[logs.args[0]] += weight / divisor
+            else:
+                exponents[sp.E] += logs * weight / divisor
+        return sp.Mul(*(_power(base, total) for base, total in exponents.items()))
+
+
+def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    """Take out a whole power, the same for all exponents that differ by an integer."""
+    top, bottom, _ = _fraction(exponent)
+    rationals = top.ring.clone(domain=sp.QQ)
+    whole = math.floor(top.set_ring(rationals).quo(bottom.set_ring(rationals)).coeff(1))
+    if base == sp.E or abs(whole) > MAX_DEGREE:
+        return Power(base, cancel(exponent))
+    return base ** int(whole) * Power(base, cancel(exponent - int(whole)))
+
+
+def eliminate(known: Known, sign: Callable[[sp.Expr], int]) -> dict[sp.Symbol, sp.Expr]:
+    """Solve one of the equations for a symbol, dividing only by something with a known sign."""
+    lines = [
+        (symbol, *line)
+        for equation in known
+        if isinstance(equation, Zero)
+        for symbol in sorted(equation.free_symbols, key=lambda symbol: symbol.name)
+        if (line := linear(equation.args[0], symbol))
+    ]
+    lines.sort(key=lambda line: (bool(line[0].is_integer), sp.count_ops(line[1:])))
+    return next(({symbol: root} for symbol, slope, root in lines if sign(slope)), {})
+
+
+def substitute_into(known: Known, values: dict[sp.Symbol, sp.Expr]) -> Known:
+    """Substitute in statements, and drop the equations that become identities."""
+    changed = (statement.xreplace(values) for statement in known)
+    return tuple(s for s in changed if not (isinstance(s, Zero) and cancel(s.args[0]) == 0))
