@@ -27,8 +27,8 @@ class Adaptive(Learner):
     it adds them back, with their largest values steadied by a power law. It refits whenever
     the history has grown by a fifth.
 
-    It adds an intercept of its own, so from round 2 on its prices follow any change of unit or
-    origin of the valuations. It is the book's own method, and has no regret proof.
+    It adds an intercept of its own, so after the first rounds its prices follow any change of unit
+    or origin of the valuations. It is the book's own method, and has no regret proof.
 
     Examples
     --------
@@ -57,7 +57,7 @@ class Adaptive(Learner):
         responses /= threshold
 
         coefficients = newton(features, responses)
-        residuals = responses - coefficients @ features
+        residuals = np.subtract(responses, coefficients @ features, out=responses)
         coefficients += _skew_correction(features, residuals)
         slopes = threshold * basis @ coefficients[1:] * _shrinkage(coefficients[1:], residuals)
         intercept = level + threshold * coefficients[0] - centre @ slopes

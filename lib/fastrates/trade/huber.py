@@ -1,10 +1,7 @@
 """Huber regression by Newton's method."""
 
-from functools import cache
-
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
 from fastrates.inputs import Array, column, number, rows
 
@@ -85,17 +82,17 @@ def _hessian(features: Array, residuals: Array, damping: float) -> Array:
 
 def _line_search(residuals: Array, change: Array, initial: float) -> float:
     """Find where the loss stops falling along `change`, to within 5% of its `initial` slope."""
-
-    # The loss of one far outlier would swamp the rest in round-off; the slope is bounded.
-    @cache
-    def descent(length: float) -> float:
-        if not length:
-            return initial
+    low, high, length = (0.0, initial), None, 1.0
+    for _ in range(MAX_STEPS):
+        # The loss of one far outlier would swamp the rest in round-off; the slope is bounded.
         moved = residuals - length * change
         slope = (moved.clip(-1, 1, out=moved) @ change).sum()
-        return slope if abs(slope) > 0.05 * initial else 0.0
-
-    low, high = 0.0, 1.0
-    while descent(high) > 0:
-        low, high = high, 2 * high
-    return brentq(descent, low, high, xtol=1e-300, disp=False)
+        if abs(slope) <= 0.05 * initial:
+            break
+        low, high = ((length, slope), high) if slope > 0 else (low, (length, slope))
+        if high is None:
+            length *= 2
+        else:
+            # A secant step, kept away from the ends so that the bracket always shrinks.
+            length = low[0] + (high[0] - low[0]) * min(max(low[1] / (low[1] - high[1]), 0.1), 0.9)
+    return length
