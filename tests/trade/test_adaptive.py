@@ -77,6 +77,16 @@ def test_far_values_count_once_there_are_three(spikes, price):
     assert fitted(ones, valuations)(ones[:1]) == pytest.approx([price], abs=0.02)
 
 
+@pytest.mark.parametrize("noise", ["symmetric", "right", "left"])
+@pytest.mark.parametrize("size", [60, 3000])
+def test_one_freak_value_in_either_tail_hardly_moves_the_price(noise, size):
+    contexts, valuations = log(noise, size, width=1)
+    clean = fitted(contexts, valuations)(contexts)
+    for freak in (1e12, -1e12):
+        valuations[0, 0] = freak
+        assert fitted(contexts, valuations)(contexts) == pytest.approx(clean, abs=8 / size**0.5)
+
+
 def test_without_noise_it_is_exact_once_the_contexts_span():
     contexts = np.random.default_rng(0).random((40, 5))
     values = 7 + contexts @ [1, -2, 3, 0, 5]

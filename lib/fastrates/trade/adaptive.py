@@ -114,8 +114,8 @@ def _tame(sizes: Array) -> tuple[Array, bool]:
     if (spacings[2:] > DETACHED).any():
         return np.minimum(sizes, sizes[ranks[2]]), True
     tamed = sizes.copy()
-    if len(sizes) > TOP:
-        tamed[ranks[:-1]] = sizes[ranks[-1]] / (1 - min(spacings.mean(), HEAVIEST))
+    if len(sizes):
+        tamed[ranks[:TOP]] = np.exp(top[-1]) / (1 - min(spacings.mean(), HEAVIEST))
     return tamed, False
 
 
