@@ -6,10 +6,12 @@ from fastrates.trade.broker import History, Learner, Replay, replay
 from fastrates.trade.estimators import truncated_mean
 from fastrates.trade.formulas import linear_exponent, smooth_exponent
 from fastrates.trade.gain import expected_gain, price_regret, realised_gain
+from fastrates.trade.hard import linear_lower_bound, smooth_lower_bound
 from fastrates.trade.huber import huber_fit
 from fastrates.trade.learners import LeastSquares, MedianOfMeans, TruncatedCells, TruncatedLinear
 from fastrates.trade.market import Market, Simulation, simulate
 from fastrates.trade.noise import Bumps, Scaled
+from fastrates.trade.two_stage import TwoStage, two_stage_exponent
 
 __all__ = [
     "Adaptive",
@@ -24,14 +26,18 @@ __all__ = [
     "Simulation",
     "TruncatedCells",
     "TruncatedLinear",
+    "TwoStage",
     "expected_gain",
     "formulas",
     "huber_fit",
     "linear_exponent",
+    "linear_lower_bound",
     "price_regret",
     "realised_gain",
     "replay",
     "simulate",
     "smooth_exponent",
+    "smooth_lower_bound",
     "truncated_mean",
+    "two_stage_exponent",
 ]
