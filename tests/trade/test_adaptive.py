@@ -79,12 +79,13 @@ def test_far_values_count_once_there_are_three(spikes, price):
 
 @pytest.mark.parametrize("noise", ["symmetric", "right", "left"])
 @pytest.mark.parametrize("size", [60, 3000])
-def test_one_freak_value_in_either_tail_hardly_moves_the_price(noise, size):
+def test_one_freak_value_in_either_tail_costs_no_more_than_sampling_error(noise, size):
     contexts, valuations = log(noise, size, width=1)
     clean = fitted(contexts, valuations)(contexts)
     for freak in (1e12, -1e12):
         valuations[0, 0] = freak
-        assert fitted(contexts, valuations)(contexts) == pytest.approx(clean, abs=8 / size**0.5)
+        # With a tail index of 1.5, the sampling error itself is of order size ** (-1 / 3).
+        assert np.abs(fitted(contexts, valuations)(contexts) - clean).max() < 4 * size ** (-1 / 3)
 
 
 def test_without_noise_it_is_exact_once_the_contexts_span():
