@@ -92,8 +92,8 @@ def regret(
     start
         The first state.
     cells
-        Cells an axis for the occupancy measure. :math:`Q^*` comes from the default grid of `solve`,
-        unless this one is finer.
+        Cells an axis for the occupancy measure. They serve :math:`Q^*` too in a `Problem`, and in a
+        `ServiceAllocation` if they exceed its usual 1024, 96 or 32.
 
     Examples
     --------
@@ -107,9 +107,7 @@ def regret(
     visits = list(_visits(problem, policy, law, start, cells))
     # A reader's functions and arrays can change between calls, so their solutions are not kept.
     fit = _remembered if isinstance(law, Mixture) and not isinstance(problem, Problem) else _fit
-    optimum = fit(problem, law, law, _cells(cells) if isinstance(problem, Problem) else None)
-    if cells and cells > optimum.cells and len(optimum.nodes) and optimum.nodes.shape[1] > 1:
-        optimum = fit(problem, law, law, _cells(cells))
+    optimum = fit(problem, law, law, _cells(cells) if cells and cells > problem._fine else None)
     total = 0.0
     for best, (_, _, x, a, mass) in zip(optimum.items or [optimum], visits, strict=True):
         total += mass @ np.maximum(_peaks(best, x.tobytes()) - best._q(x, a), 0)

@@ -37,7 +37,9 @@ def inside(name: str, points: ArrayLike, box: Array) -> Array:
     if array.shape[-1] != len(low):
         raise ValueError(f"{name} must have {len(low)} coordinates, got shape {array.shape}")
     clipped = array.clip(low, high)
-    outside = (np.abs(array - clipped) > 1e-9 * (high - low)).any(axis=-1)
+    outside = (np.abs(array - clipped) > 1e-12 * (high - low + np.abs(box).max(axis=0))).any(
+        axis=-1
+    )
     if outside.any():
         found, corner, opposite = (p.squeeze().tolist() for p in (array[outside][0], low, high))
         raise ValueError(f"{name} {found} is outside the box from {corner} to {opposite}")
@@ -64,6 +66,8 @@ class Model(ABC):
 
     _noise_width: int | None = None
     _action_total = np.inf
+    # A grid with more cells than this is as good a judge of regret as the default one.
+    _fine: float = np.inf
 
     def __init__(self, states: Array, actions: Array, discount: float) -> None:
         self._states, self._actions = states, actions

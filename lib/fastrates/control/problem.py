@@ -56,6 +56,8 @@ class Problem(Model):
     1000.0
     """
 
+    _fine = 0
+
     def __init__(
         self,
         dynamics: Primitive,

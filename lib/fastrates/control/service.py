@@ -65,6 +65,7 @@ class ServiceAllocation(Model):
         )
         number("buffer", self._buffer.min(), above=0)
         self._noise_width = count("the number of classes", len(self._buffer), at_most=3)
+        self._fine = CELLS[self._noise_width][0]
         self._action_total = number("capacity", capacity, above=0)
         most = np.minimum(self._buffer, self._action_total)
         super().__init__(np.outer([0, 1], self._buffer), np.outer([0, 1], most), discount)
