@@ -13,7 +13,7 @@ from typing import Any
 import sympy as sp
 from sympy.polys.fields import FracField
 
-from fastrates.proof.language import MAX_DEGREE, Known, Log, Power, Zero, parts
+from fastrates.proof.language import MAX_DEGREE, Known, Log, Power, Vanishes, parts
 from fastrates.proof.points import Undecided
 
 
@@ -155,12 +155,25 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     return base ** int(whole) * Power(base, cancel(exponent - int(whole)))
 
 
+def spread(expr: sp.Expr) -> sp.Expr:
+    """Write each b**(x + 2*y) as b**x * (b**y)**2, which lets common factors show."""
+    products = {}
+    for power in leaves(expr):
+        if isinstance(power, Power):
+            top, bottom = sp.fraction(power.args[1])
+            terms = [(term / bottom).as_coeff_Mul() for term in sp.Add.make_args(top)]
+            if len(terms) <= 4 and all(abs(weight.p) <= 4 for weight, _ in terms):
+                base = power.args[0]
+                products[power] = _product([(Power(base, x / w.q), w.p) for w, x in terms])
+    return expr.xreplace(products)
+
+
 def eliminate(known: Known, sign: Callable[[sp.Expr], int]) -> dict[sp.Symbol, sp.Expr]:
     """Solve one of the equations for a symbol, dividing only by something with a known sign."""
     lines = [
         (symbol, *line)
         for equation in known
-        if isinstance(equation, Zero)
+        if isinstance(equation, Vanishes)
         for symbol in sorted(equation.free_symbols, key=lambda symbol: symbol.name)
         if (line := linear(equation.args[0], symbol))
     ]
@@ -171,4 +184,4 @@ def eliminate(known: Known, sign: Callable[[sp.Expr], int]) -> dict[sp.Symbol, s
 def substitute_into(known: Known, values: dict[sp.Symbol, sp.Expr]) -> Known:
     """Substitute in statements, and drop the equations that become identities."""
     changed = (statement.xreplace(values) for statement in known)
-    return tuple(s for s in changed if not (isinstance(s, Zero) and cancel(s.args[0]) == 0))
+    return tuple(s for s in changed if not (isinstance(s, Vanishes) and cancel(s.args[0]) == 0))

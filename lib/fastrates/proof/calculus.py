@@ -9,7 +9,7 @@ from collections.abc import Callable
 import sympy as sp
 from sympy.concrete.gosper import gosper_term
 
-from fastrates.proof.algebra import cancel, linear
+from fastrates.proof.algebra import cancel
 from fastrates.proof.densities import OfDensity, integrate_densities
 from fastrates.proof.language import (
     CALCULUS,
@@ -22,12 +22,11 @@ from fastrates.proof.language import (
     Log,
     Power,
     Some,
-    Zero,
+    Vanishes,
     bare,
     conjuncts,
     fresh,
     negate,
-    nonzero,
     parts,
     regularity,
     requirements,
@@ -107,7 +106,7 @@ class Calculus:
             pinned = self.prover.solver.impossible(
                 tuple(Above(*s.args) if isinstance(s, AtLeast) and s.has(x) else s for s in known)
             )
-            if pinned or any(s.has(x) and s.has(Zero) for s in known):
+            if pinned or any(s.has(x) and s.has(Vanishes) for s in known):
                 raise Undecided("a density gives a derivative almost everywhere, not at one point")
             self.rules.append("differentiation (valid almost everywhere)")
         else:
@@ -121,10 +120,13 @@ class Calculus:
             first, second = (f.xreplace({choices[0]: value}) for value in values)
             gaps = [relation.args[0] for relation in parts(test, *RELATIONS) if relation.has(x)]
             # Where the branches may change, they must agree in value and in slope.
-            join = (*known, Some(*(Zero(self._differentiate(gap, x, 0, known)) for gap in gaps)))
+            join = (
+                *known,
+                Some(*(Vanishes(self._differentiate(gap, x, 0, known)) for gap in gaps)),
+            )
             if gaps and not self.prover.proves(Some(), join):
                 slopes = [self._differentiate(g, x, min(count, 1), join) for g in (first, second)]
-                agree = [Zero(first - second), Zero(slopes[0] - slopes[1])]
+                agree = [Vanishes(first - second), Vanishes(slopes[0] - slopes[1])]
                 self._require(agree if count < 2 else [Some()], join, failure)
             return self._cases(
                 test,
@@ -171,7 +173,7 @@ class Calculus:
         elif isinstance(expr, sp.Limit):
             result = self._limit(body, t, ends[0], str(expr.args[3]), known)
         else:
-            result = self.defined(body, (*known, Zero(t - ends[0]))).xreplace({t: ends[0]})
+            result = self.defined(body, (*known, Vanishes(t - ends[0]))).xreplace({t: ends[0]})
         return result.xreplace({outer: t})
 
     def _limit(self, body: sp.Expr, t: sp.Symbol, end: sp.Expr, way: str, known: Known) -> sp.Expr:
@@ -184,7 +186,7 @@ class Calculus:
                 if not approach.eventually(translate(self.evaluate(need, near))):
                     raise Undecided("the function is undefined near the limit")
             values.append(approach.limit(translate(self.evaluate(body, near))))
-        self._require([Zero(values[0] - values[-1])], known, "the one-sided limits may differ")
+        self._require([Vanishes(values[0] - values[-1])], known, "the one-sided limits may differ")
         self.rules.append("leading terms")
         return values[0]
 
@@ -232,9 +234,10 @@ class Calculus:
                     return self._cases(
                         relation, known, lambda _, given: self._pieces(f, t, a, b, given, cuts - 1)
                     )
-                if not (line := linear(relation.args[0], t)):
+                gap = self._settle(relation.args[0], inside)
+                if gap.has(If) or not (roots := self.prover.roots(gap, t, inside)):
                     break
-                cut = line[1]
+                cut = roots[0]
                 self._require(regularity(cut, t, False), known, "a join may be undefined")
                 for test in _inside(cut, a, b):
                     if self._truth(test, known) is None:
@@ -246,7 +249,7 @@ class Calculus:
                 return sum(self._pieces(f, t, *half, known, cuts - 1) for half in halves)
             raise Undecided("the integrand's joins are unclear")
         primitive = sp.Add(*(self._guess(term, t, inside) for term in sp.Add.make_args(f)))
-        needs = [*regularity(primitive, t, smooth=True), Zero(primitive.diff(t) - f)]
+        needs = [*regularity(primitive, t, smooth=True), Vanishes(primitive.diff(t) - f)]
         self._require(needs, inside, "no antiderivative was confirmed on the whole range")
         continuous = regularity(primitive, t, smooth=False)
         proper = [
@@ -284,13 +287,15 @@ class Calculus:
 
     def _guess(self, term: sp.Expr, t: sp.Symbol, known: Known) -> sp.Expr:
         """Suggest an antiderivative: by substitution in one factor if possible, else by SymPy."""
+        nested = any(power.args[0].has(Power) for power in parts(term, Power))
+        term = self.prover.normal(term, known) if nested else term
         for factor in sp.Mul.make_args(term) if not term.is_polynomial(t) else ():
             base, exponent = factor.args if factor.is_Pow or factor.func is Power else (factor, 1)
             if factor.is_Pow and isinstance(base, Power):
                 base, exponent = base.args[0], base.args[1] * exponent
             if not factor.has(t) or parts(factor, Floor, OfDensity, sp.core.function.AppliedUndef):
                 continue
-            if base.has(t) and self.prover.proves(Zero(exponent + 1), known):
+            if base.has(t) and self.prover.proves(Vanishes(exponent + 1), known):
                 guess, slope = Log((self.prover.sign(base, known) or 1) * base), base.diff(t)
             elif base.has(t):
                 guess, slope = factor * base / (exponent + 1), base.diff(t)
@@ -311,7 +316,9 @@ class Calculus:
         if (high - low).is_Integer and 0 <= high - low < 100:
             self.rules.append("adding the terms")
             indices = [low + step for step in range(high - low + 1)]
-            return sum(self.defined(body, (*known, Zero(k - i))).xreplace({k: i}) for i in indices)
+            return sum(
+                self.defined(body, (*known, Vanishes(k - i))).xreplace({k: i}) for i in indices
+            )
         inside = (*known, AtLeast(k - low))
         if high != sp.oo:
             self._require([AtLeast(high - low + 1)], known, "the sum may run backwards")
@@ -320,7 +327,7 @@ class Calculus:
         total = sp.Add(*(self._guess_sum(term, k, inside) for term in sp.Add.make_args(f)))
         following = total.xreplace({k: k + 1})
         needs = [*regularity(total, k, False), *regularity(following, k, False)]
-        self._require([*needs, Zero(following - total - f)], inside, "no formula fits the sum")
+        self._require([*needs, Vanishes(following - total - f)], inside, "no formula fits the sum")
         start = [need.xreplace({k: low}) for need in regularity(total, k, False)]
         self._require(start, known, "no formula fits the sum")
         self.rules.append("telescoping")
@@ -334,7 +341,9 @@ class Calculus:
             ratio = self.prover.normal(term.xreplace({k: k + 1}) / term, known)
             if not ratio.has(k):
                 return (
-                    k * term if self.prover.proves(Zero(ratio - 1), known) else term / (ratio - 1)
+                    k * term
+                    if self.prover.proves(Vanishes(ratio - 1), known)
+                    else term / (ratio - 1)
                 )
             if (multiplier := gosper_term(untranslate(term), k)) is not None:
                 return cancel(translate(multiplier) * term)

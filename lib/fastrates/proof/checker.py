@@ -16,7 +16,7 @@ from fastrates.proof.language import (
     UNKNOWN,
     Known,
     Some,
-    Zero,
+    Vanishes,
     bare,
     conjuncts,
     negate,
@@ -122,7 +122,7 @@ def refutes(claim: Any, where: Any, witness: Point) -> bool:
     def verify() -> Outcome:
         inquiry = _Inquiry(claim, where, symbols)
         if claim.has(*CALCULUS):
-            inquiry.evaluate(tuple(Zero(s - translate(value)) for s, value in point.items()))
+            inquiry.evaluate(tuple(Vanishes(s - translate(value)) for s, value in point.items()))
         return inquiry.refutation([point]) or ("undecided", None, "")
 
     return _attempt(verify)[0] == "refuted"
@@ -178,7 +178,7 @@ class _Inquiry:
         self.needs = [self.calculus.evaluate(need, known) for need in requirements(self.claim)]
 
     def decide(self) -> Outcome:
-        start = next(self.solver.examples(self.known), {})
+        start = self.solver.example(self.known)
         sample = Sample([bare(symbol) for symbol in self.symbols], self.known, start)
         self._require_a_point(sample)
         self.evaluate()
@@ -197,8 +197,8 @@ class _Inquiry:
         self.prover.sample, self.prover.rules = sample, []
         if not undefined and self.prover.proves(goal, self.known):
             return self._proved(self.prover.rules)
-        models = self.solver.examples((*self.known, negate(goal)), effort=5)
-        if outcome := self.refutation(chain(models, sample.near_misses(goal))):
+        model = self.solver.example((*self.known, negate(goal)))
+        if outcome := self.refutation(chain([model], sample.near_misses(goal))):
             return outcome
         if undefined:
             raise undefined
@@ -219,7 +219,7 @@ class _Inquiry:
             where, values = _name_unknowns(where)
             symbols, known = symbols + values, conjuncts(*map(translate, where))
             sample = Sample([bare(symbol) for symbol in symbols], known, {})
-        for point in chain(sample.inside(), self.solver.examples(known, effort=20)):
+        for point in chain(sample.inside(), [self.solver.example(known)]):
             if _admitted(where, symbols, point) is not None:
                 return
         if self.prover.proves(Some(), known):

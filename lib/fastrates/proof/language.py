@@ -27,7 +27,7 @@ class AtLeast(sp.Function):
     """The statement d >= 0."""
 
 
-class Zero(sp.Function):
+class Vanishes(sp.Function):
     """The statement d = 0."""
 
 
@@ -45,6 +45,10 @@ class If(sp.Function):
 
 class Floor(sp.Function):
     """The largest integer not above the argument."""
+
+
+class Gamma(sp.Function):
+    """Euler's function, of a positive argument."""
 
 
 class Log(sp.Function):
@@ -72,7 +76,7 @@ class Power(sp.Function):
         return exponent * Power(base, exponent - 1) if argindex == 1 else self * Log(base)
 
 
-RELATIONS = (Above, AtLeast, Zero)
+RELATIONS = (Above, AtLeast, Vanishes)
 Known = tuple[sp.Expr, ...]
 
 
@@ -84,7 +88,7 @@ def negate(statement: sp.Expr) -> sp.Expr:
     if isinstance(statement, All | Some):
         return (Some if isinstance(statement, All) else All)(*map(negate, statement.args))
     (gap,) = statement.args
-    if isinstance(statement, Zero):
+    if isinstance(statement, Vanishes):
         return nonzero(gap)
     return AtLeast(-gap) if isinstance(statement, Above) else Above(-gap)
 
@@ -127,7 +131,9 @@ def translate(expr: sp.Basic) -> sp.Expr:
     args = [translate(arg) for arg in expr.args]
     if isinstance(expr, sp.Rel):
         gap = args[1] - args[0] if "<" in expr.rel_op else args[0] - args[1]
-        return {"==": Zero, "!=": nonzero, "<": Above, ">": Above}.get(expr.rel_op, AtLeast)(gap)
+        return {"==": Vanishes, "!=": nonzero, "<": Above, ">": Above}.get(expr.rel_op, AtLeast)(
+            gap
+        )
     if expr.is_Pow:
         return _power(*args, whole=bool(expr.exp.is_integer))
     if expr.is_Add or expr.is_Mul or isinstance(expr, (*UNKNOWN, sp.sin, sp.cos, sp.atan)):
@@ -141,9 +147,11 @@ def untranslate(expr: sp.Expr) -> sp.Basic:
     """Rewrite in SymPy's own operations."""
     args = [untranslate(arg) for arg in expr.args]
     if isinstance(expr, RELATIONS):
-        return _needs(args[0], {Above: ">", AtLeast: ">=", Zero: "=="}[expr.func])
+        return _needs(args[0], {Above: ">", AtLeast: ">=", Vanishes: "=="}[expr.func])
     if isinstance(expr, If):
         return sp.Piecewise((args[1], args[0]), (args[2], True), evaluate=False)
+    if isinstance(expr, Gamma):
+        return sp.gamma(*args, evaluate=False)
     if isinstance(expr, Power):
         return sp.Pow(*args, evaluate=not expr.is_number)
     operation = {All: sp.And, Some: sp.Or, Log: sp.log, Floor: sp.floor}.get(expr.func, expr.func)
@@ -155,7 +163,7 @@ def _power(base: sp.Expr, exponent: sp.Expr, whole: bool) -> sp.Expr:
         return base**exponent
     if not whole or base.is_positive:
         return Power(base, exponent)
-    parity = If(Zero(exponent - 2 * Floor(exponent / 2)), 1, -1)
+    parity = If(Vanishes(exponent - 2 * Floor(exponent / 2)), 1, -1)
     parity = (-1) ** exponent if exponent.is_Integer else parity
     return If(AtLeast(base), Power(base, exponent), parity * Power(-base, exponent))
 
@@ -167,6 +175,10 @@ _RULES = {
     sp.log: lambda x, base=None: Log(x) if base is None else Log(x) / Log(base),
     sp.exp: lambda x: Power(sp.E, x),
     sp.tan: lambda x: sp.sin(x) / sp.cos(x),
+    sp.sinh: lambda x: (Power(sp.E, x) - Power(sp.E, -x)) / 2,
+    sp.cosh: lambda x: (Power(sp.E, x) + Power(sp.E, -x)) / 2,
+    sp.tanh: lambda x: 1 - 2 / (Power(sp.E, 2 * x) + 1),
+    sp.gamma: Gamma,
     sp.floor: Floor,
     sp.ceiling: lambda x: -Floor(-x),
     sp.Abs: lambda x: If(AtLeast(x), x, -x),
@@ -197,7 +209,7 @@ def requirements(expr: sp.Basic) -> Iterator[sp.Basic]:
         return
     for arg in expr.args:
         yield from requirements(arg)
-    if isinstance(expr, sp.log):
+    if isinstance(expr, sp.log | sp.gamma):
         yield from map(_needs, expr.args)
         yield from (_needs(base - 1, "!=") for base in expr.args[1:])
     elif isinstance(expr, sp.tan):
@@ -227,14 +239,16 @@ def regularity(expr: sp.Expr, x: sp.Symbol, smooth: bool) -> list[sp.Expr]:
     """
     needs = []
     for node in sp.postorder_traversal(expr):
-        if isinstance(node, (If, Floor, *UNKNOWN)) and node.has(x):
+        if isinstance(node, (If, Floor, Gamma, *UNKNOWN)) and node.has(x):
             if not getattr(node, "is_continuous", False):
                 return [Some()]
         elif isinstance(node, Power) and node.args[0] == sp.E:
             continue
         elif isinstance(node, Power) and not (smooth and node.has(x)):
-            needs.append(Some(Above(node.args[0]), All(Zero(node.args[0]), Above(node.args[1]))))
-        elif isinstance(node, Log | Power):
+            needs.append(
+                Some(Above(node.args[0]), All(Vanishes(node.args[0]), Above(node.args[1])))
+            )
+        elif isinstance(node, Log | Power | Gamma):
             needs.append(Above(node.args[0]))
         elif node.is_Pow and node.exp < 0:
             needs.append(nonzero(node.base))

@@ -17,7 +17,7 @@ from fastrates.proof.language import (
     Known,
     Log,
     Power,
-    Zero,
+    Vanishes,
     fresh,
     negate,
     nonzero,
@@ -59,7 +59,7 @@ class Approach:
                 map(self.eventually, statement.args)
             )
         sign = self._sign(self._lead(self._settle(statement.args[0]))[0])
-        return sign > 0 and not isinstance(statement, Zero)
+        return sign > 0 and not isinstance(statement, Vanishes)
 
     def _surely(self, statement: sp.Expr) -> bool:
         try:
@@ -83,7 +83,7 @@ class Approach:
         return 1 if self.prover.proves(Above(expr), self.known) else -self._prove(Above(-expr))
 
     def _is_zero(self, expr: sp.Expr) -> bool:
-        return expr == 0 if expr.is_Rational else self.prover.proves(Zero(expr), self.known)
+        return expr == 0 if expr.is_Rational else self.prover.proves(Vanishes(expr), self.known)
 
     def _growth(self, order: sp.Matrix) -> int:
         return next((self._sign(rate) for rate in order if not self._is_zero(rate)), 0)
@@ -116,7 +116,7 @@ class Approach:
             for rate, scale in zip(order[:2], ([0, 1, 0], [0, 0, 1]), strict=True):
                 if not self._is_zero(rate):
                     return rate, sp.ImmutableMatrix(scale)
-            self._prove(Zero(order[2]))
+            self._prove(Vanishes(order[2]))
             return self._refine(expr, Log(size))
         if isinstance(expr, sp.sin | sp.cos | sp.atan) or getattr(expr, "is_continuous", False):
             if self._growth(order) <= 0:

@@ -55,6 +55,8 @@ def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
         base, exponent = (_height(arg) for arg in (args[0], args[-1]))
         if base > 1 and base.bit_length() * exponent > _MAX_BITS:
             raise Undecided("a power is too large to write out")
+    if isinstance(expr, sp.gamma) and _height(args[0]) > 1000:
+        return sp.gamma(*args, evaluate=False)
     return expr.func(*args)
 
 
@@ -81,7 +83,8 @@ def _order(left: sp.Expr, right: sp.Expr, point: Point) -> int:
         return _sign(gap)
     except Undecided:
         exact = sp.expand(substitute(left, point) - substitute(right, point))
-        if exact == 0 or (exact.is_algebraic and sp.minimal_polynomial(exact).is_Symbol):
+        algebraic = exact.is_algebraic and not exact.has(sp.Function) and _height(exact) < 10**6
+        if exact == 0 or (algebraic and sp.minimal_polynomial(exact).is_Symbol):
             return 0
         raise
 
@@ -183,6 +186,13 @@ def _function(function: Any, value: Any) -> Any:
                 return Fraction(whole + (function is sp.ceiling))
     if function is sp.log and _sign(value) > 0:
         return _intervals.log(_interval(value))
+    if function is sp.gamma and _sign(value) > 0:
+        return _intervals.gamma(_moderate(value))
+    if function in (sp.sinh, sp.cosh, sp.tanh):
+        up, down = _function(sp.exp, value), _function(sp.exp, -value)
+        if function is sp.tanh:
+            return (up - down) / (up + down)
+        return (up - down if function is sp.sinh else up + down) / 2
     if function in (sp.exp, sp.sin, sp.cos):
         return getattr(_intervals, function.__name__)(_moderate(value))
     if function is sp.tan and _sign(_function(sp.cos, value)):

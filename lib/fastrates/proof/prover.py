@@ -4,7 +4,8 @@
 Every rule keeps that meaning, so each may assume that the goal is defined.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 import sympy as sp
@@ -17,6 +18,7 @@ from fastrates.proof.algebra import (
     factors,
     leaves,
     linear,
+    spread,
     substitute_into,
 )
 from fastrates.proof.densities import OfDensity
@@ -30,7 +32,7 @@ from fastrates.proof.language import (
     Log,
     Power,
     Some,
-    Zero,
+    Vanishes,
     conjuncts,
     fresh,
     negate,
@@ -68,8 +70,12 @@ class Prover:
 
     def sign(self, expr: sp.Expr, known: Known) -> int:
         """Return the strict sign that real arithmetic alone can show, or 0."""
-        if expr.is_Rational or expr == sp.E or (isinstance(expr, Power) and expr.args[0] == sp.E):
-            return int(sp.sign(expr)) if expr.is_Rational else 1
+        if expr.is_Rational or expr == sp.E:
+            return int(sp.sign(expr))
+        if isinstance(expr, Power) and self.sign(expr.args[0], known) == 1:
+            return 1
+        if expr.is_Mul and all(signs := [self.sign(factor, known) for factor in expr.args]):
+            return math.prod(signs)
         return next((s for s in (1, -1) if self._plain(Above(s * expr), known)), 0)
 
     def normal(self, expr: sp.Expr, known: Known) -> sp.Expr:
@@ -77,7 +83,9 @@ class Prover:
         return NormalForm(lambda factor: self.sign(factor, known))(expr)
 
     def _plain(self, goal: sp.Expr, known: Known) -> bool:
-        return goal in known or self.solver.impossible((*known, negate(goal)))
+        if goal in known or self._hopeless(goal, known):
+            return goal in known
+        return self.solver.impossible((*known, negate(goal)))
 
     def _by(self, rule: str, *goals: tuple[sp.Expr, Known, int]) -> bool:
         """Prove all the goals, and credit the rule if that succeeds."""
@@ -103,9 +111,10 @@ class Prover:
             return all(self.proves(part, known, depth) for part in goal.args)
         if self._hopeless(goal, known):
             return False
-        if isinstance(goal, Zero | AtLeast) and cancel(goal.args[0]) == 0:
+        if isinstance(goal, Vanishes | AtLeast) and cancel(goal.args[0]) == 0:
             return self._by("algebra")
-        if self._plain(goal, known):
+        # z3 is slow to fail on powers, so there the laws of powers get the first try.
+        if not _has_powers(goal) and self._plain(goal, known):
             return self._by("real arithmetic")
         relations = sp.Tuple(*(s for s in (goal, *known) if isinstance(s, RELATIONS)))
         for choice in parts(relations, If)[:1]:
@@ -119,13 +128,17 @@ class Prover:
             )
         for power in reversed(parts(relations, Power)):
             if self.sign(base := power.args[0], known) != 1:
-                cases = [(Above(base), {}), (Zero(base), {power: sp.S.Zero})]
+                cases = [(Above(base), {}), (Vanishes(base), {power: sp.S.Zero})]
                 return self._cases(goal, known, depth, cases)
         if self._relation(goal, known, depth):
             return True
         for either in (statement for statement in known if isinstance(statement, Some)):
             rest = [statement for statement in known if statement != either]
             return self._by("cases", *((goal, (*rest, case), depth) for case in either.args))
+        for gap in (s.args[0] for s in known if isinstance(s, AtLeast) and depth > 1):
+            if gap.is_integer:
+                cases = [(Vanishes(gap), {}), (AtLeast(gap - 1), {})]
+                return self._cases(goal, known, depth - 1, cases)
         return False
 
     def _cases(self, goal: sp.Expr, known: Known, depth: int, cases: list) -> bool:
@@ -138,16 +151,22 @@ class Prover:
 
     def _relation(self, goal: sp.Expr, known: Known, depth: int) -> bool:
         """Prove one relation, which has no If and only positive bases."""
-        kind, gap = goal.func, self.normal(goal.args[0], known)
+        kind = goal.func
+        gap = self.normal(goal.args[0], known)
         if gap == 0:
             return kind is not Above and self._by("laws of powers and logarithms")
-        sign, core = self._core(gap, known)
+        written = goal.args[0].args if goal.args[0].is_Add and kind is not Vanishes else ()
+        for ratio, extra in self._log_ratios(written, known):
+            if self._by("comparing logarithms", (kind(ratio), (*known, extra), 0)):
+                return True
+        if self._plain(goal, known):
+            return self._by("real arithmetic")
+        core = self._core(self.normal(self._core(spread(gap), known), known), known)
         facts = self._enrich(core, known)
-        if self._plain(kind(sign * core), facts):
+        if self._plain(kind(core), facts):
             return self._by("laws of powers and logarithms" if gap.has(Power, Log) else "algebra")
-        if kind is Zero:
+        if kind is Vanishes:
             return self._by("", (AtLeast(gap), known, depth), (AtLeast(-gap), known, depth))
-        core *= sign
         if len(found := factors(core)[1]) > 1:
             first = min((factor for factor, _ in found), key=sp.count_ops)
             rest = cancel(core / first)
@@ -155,8 +174,8 @@ class Prover:
             ways += [nonzero(first)] if kind is Above else []
             if self._by("factoring", *((way, known, depth) for way in ways)):
                 return True
-        for rule, equivalent, extra in self._equivalents(core, known):
-            if self._by(rule, (kind(equivalent), (*known, *extra), depth)):
+        for equivalent, extra in self._equivalents(core, known):
+            if self._by("comparing logarithms", (kind(equivalent), (*known, extra), depth)):
                 return True
         if not parts(sp.Tuple(core, *known), Power, Log, sp.sin, sp.cos, sp.atan):
             hard = self.solver.impossible((*known, negate(kind(core))), thorough=True)
@@ -168,24 +187,14 @@ class Prover:
             self._shape(kind, f, x, known, depth) for f in dict.fromkeys(forms) for x in symbols
         )
 
-    def _core(self, gap: sp.Expr, known: Known) -> tuple[int, sp.Expr]:
-        """Return s and c such that s*c >= 0 implies gap >= 0, and likewise for > and =."""
+    def _core(self, gap: sp.Expr, known: Known) -> sp.Expr:
+        """Return a polynomial with the same sign, free of the factors whose sign is known."""
         constant, found = factors(gap)
-        sign, core = int(sp.sign(constant)), sp.S.One
+        core = sp.sign(constant)
         for factor, power in found:
-            if side := 1 if isinstance(factor, Power) else self.sign(factor, known):
-                sign *= side ** abs(power)
-            else:
-                core *= factor ** abs(power)
-        terms = [sorted(leaves(term), key=sp.default_sort_key) for term in _by_power(core)]
-        for power in terms[0]:
-            shared = [p for term in terms for p in term if p.args[0] == power.args[0]]
-            if power.args[0].free_symbols and len(shared) == len(terms):
-                side, core = self._core(
-                    self.normal(core / min(shared, key=sp.count_ops), known), known
-                )
-                return sign * side, core
-        return sign, core
+            sign = 1 if isinstance(factor, Power) else self.sign(factor, known)
+            core *= (sign or factor) ** sp.Integer(abs(power))
+        return core
 
     def _sides(self, core: sp.Expr) -> list[sp.Expr]:
         """Return two products that add up to the core, or nothing."""
@@ -197,18 +206,21 @@ class Prover:
     def _log_ratio(self, above: sp.Expr, below: sp.Expr, known: Known) -> sp.Expr:
         return self.normal(Log(above) - Log(below), known)
 
-    def _equivalents(self, core: sp.Expr, known: Known) -> Iterator[tuple[str, sp.Expr, Known]]:
+    def _log_ratios(self, sides: Sequence[sp.Expr], known: Known) -> Iterator[tuple]:
+        """If a + b is in doubt and a > 0, then -b > 0, and log(a) - log(-b) has the same sign."""
+        if len(sides) == 2 and any(isinstance(e, Power) for side in sides for e in leaves(side)):
+            for above, below in (sides, sides[::-1]):
+                if self.sign(above, known) == 1:
+                    extra = All() if self.sign(below, known) == -1 else Above(-below)
+                    yield self._log_ratio(above, -below, conjuncts(*known, extra)), extra
+
+    def _equivalents(self, core: sp.Expr, known: Known) -> Iterator[tuple[sp.Expr, sp.Expr]]:
         """Yield expressions with the core's sign wherever it is in doubt, and what then holds."""
-        sides = self._sides(core) if any(isinstance(e, Power) for e in leaves(core)) else []
-        for above, below in [sides, sides[::-1]] if sides else []:
-            if self.sign(above, known) == 1:
-                extra = (Above(-below),)
-                ratio = self._log_ratio(above, -below, (*known, *extra))
-                yield "comparing logarithms", ratio, extra
+        yield from self._log_ratios(self._sides(core), known)
         for log in parts(core, Log):
             line = linear(core, log) if log.has(Power) else None
             if line and (sign := self.sign(line[0], known)):
-                yield "comparing logarithms", sign * (log.args[0] - Power(sp.E, line[1])), ()
+                yield sign * (log.args[0] - Power(sp.E, line[1])), All()
 
     def _enrich(self, core: sp.Expr, known: Known) -> Known:
         """Put the hypotheses in normal form, and add what they say about the logarithms in use."""
@@ -223,8 +235,9 @@ class Prover:
                     above, below = sides[:: signs[0]]
                     facts.append(fact.func(self._log_ratio(above, -below, known)))
             facts.append(fact)
-        for form in collect(core, lambda leaf: not isinstance(leaf, Log)).values():
-            facts += _log_sum(form)
+        for gap in (core, *(fact.args[0] for fact in facts if isinstance(fact, RELATIONS))):
+            for form in collect(gap, lambda leaf: not isinstance(leaf, Log)).values():
+                facts += _log_sum(form)
         return conjuncts(*facts)
 
     def _divisor_is_positive(self, gap: sp.Expr, known: Known) -> bool:
@@ -301,13 +314,24 @@ class Prover:
         self, f: sp.Expr, slope: sp.Expr, x: sp.Symbol, real: sp.Symbol, known: Known
     ) -> list[sp.Expr]:
         """Guess where f is least: where its slope vanishes, or where two of its bases agree."""
-        slope = self.normal(slope.xreplace({real: x}), known)
+        slope = slope.xreplace({real: x})
         bases = [sp.S.One, *(e.args[0] for e in parts(f, Power, Log) if e.args[0] != sp.E)]
         zeros = [a - b for a, b in combinations(bases, 2)]
-        for factor, _ in factors(slope)[1]:
-            zeros += [factor, *(ratio for _, ratio, _ in self._equivalents(factor, known))]
-            zeros += [ratio for _, ratio, _ in self._equivalents(-factor, known)]
+        return [root for zero in (*zeros, slope) for root in self.roots(zero, x, known)]
+
+    def roots(self, expr: sp.Expr, x: sp.Symbol, known: Known) -> list[sp.Expr]:
+        """Guess values of x at which the expression vanishes."""
+        zeros = []
+        for factor, _ in factors(self.normal(expr, known))[1]:
+            zeros += [factor, *(ratio for ratio, _ in self._equivalents(factor, known))]
+            zeros += [ratio for ratio, _ in self._equivalents(-factor, known)]
         return [root for zero in zeros for root in _roots(zero, x)]
+
+
+def _has_powers(goal: sp.Expr) -> bool:
+    return isinstance(goal, RELATIONS) and not all(
+        p.args[1].is_Rational for p in parts(goal, Power)
+    )
 
 
 def _by_power(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
@@ -333,4 +357,4 @@ def _log_sum(form: sp.Expr) -> list[sp.Expr]:
     if not scale or max(map(abs, weights.values())) > 8 * scale:
         return []
     whole = sp.Mul(*(log.args[0] ** (weight / scale) for log, weight in weights.items()))
-    return [Zero(Log(whole) - sum(log * weight / scale for log, weight in weights.items()))]
+    return [Vanishes(Log(whole) - sum(log * weight / scale for log, weight in weights.items()))]

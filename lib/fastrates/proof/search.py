@@ -19,18 +19,25 @@ from fastrates.proof.language import (
     Above,
     All,
     Floor,
+    Gamma,
     If,
     Known,
     Log,
     Power,
     Some,
-    Zero,
+    Vanishes,
     untranslate,
 )
 from fastrates.proof.points import Point, Undecided, enclosure, substitute
 
 _SIMPLE = [0, 1, 1, 2, 2, 3, 4, 8, 10, 1 / 2, 1 / 2, 3 / 2, 1 / 4, 3 / 4, 1 / 10, -1, -2, -1 / 2]
-_FUNCTIONS = {Floor: np.floor, sp.sin: np.sin, sp.cos: np.cos, sp.atan: np.arctan}
+_FUNCTIONS = {
+    Floor: np.floor,
+    sp.sin: np.sin,
+    sp.cos: np.cos,
+    sp.atan: np.arctan,
+    Gamma: np.vectorize(lambda x: math.gamma(x) if 1e-100 < x < 170 else np.nan, otypes=[float]),
+}
 _ROUND_OFF = 1e-14
 _CHAINS = 256
 _TEN = sp.Integer(10)
@@ -55,15 +62,17 @@ def _evaluate(expr: sp.Expr, values: dict) -> tuple[Any, Any]:
             x, noise = x * y, noise * abs(y) + other * abs(x)
     elif expr.is_Pow or isinstance(expr, Power):
         growth = np.where(x == 0, 0, abs(y * noise / x) + abs(other * np.log(abs(x))))
-        x = x**y
+        x = np.where((abs(x**y) < 1e-100) & (x != 0), np.nan, x**y)
         noise = abs(x) * (1 + growth)
     elif isinstance(expr, Log):
         x, noise = np.log(x), abs(np.log(x)) + noise / x
     elif isinstance(expr, If):
-        x, noise = np.where(x >= 0, y, args[2][0]), np.where(x >= 0, other, args[2][1])
+        x, noise = (
+            np.select([x >= 0, x < 0], pair, np.nan) for pair in zip(*args[1:], strict=True)
+        )
     elif isinstance(expr, RELATIONS):
         x = x / (noise + 1e-290)
-        x = {Zero: -abs(x), Above: x - 1e-300}.get(expr.func, x)
+        x = {Vanishes: -abs(x), Above: x - 1e-300}.get(expr.func, x)
     elif isinstance(expr, All | Some):
         x = np.inf if isinstance(expr, All) else -np.inf
         for y, _ in args:
@@ -98,13 +107,17 @@ class Sample:
             for row in self.points
         ]
         self.points = self.points[np.lexsort((sizes, shortfall))]
+        self._moderate = self.points[(abs(np.frexp(self.points)[1]) < 12).all(axis=1)]
+        self._values: dict = {}
 
-    def _margins(self, statements: Known, points: np.ndarray) -> np.ndarray:
-        values = {s: (x, abs(x)) for s, x in zip(self.symbols, points.T, strict=True)}
+    def _margins(self, statements: Known, points: np.ndarray, memo: dict | None = None) -> Any:
+        values = {} if memo is None else memo
         margins = np.zeros((len(statements), len(points)))
         with np.errstate(all="ignore"):
-            values |= {s: _evaluate(value, values) for s, value in self.solved.items()}
-            values |= {sp.Symbol(s.name, real=True): values[s] for s in self.symbols}
+            if not values:
+                for symbol, x in zip(self.symbols, points.T, strict=True):
+                    values[symbol] = values[sp.Symbol(symbol.name, real=True)] = x, abs(x)
+                values |= {s: _evaluate(value, dict(values)) for s, value in self.solved.items()}
             for row, statement in zip(margins, statements, strict=True):
                 row[:] = _evaluate(statement, values)[0]
         return margins
@@ -139,7 +152,7 @@ class Sample:
 
     def contradicts(self, goal: sp.Expr, known: Known) -> bool:
         """Return whether the goal plainly fails at a point, so that no proof is worth trying."""
-        margins = self._margins((goal, *known), self.points)
+        margins = self._margins((goal, *known), self._moderate, self._values)
         return bool(((margins[0] < -1e-9) & (margins[1:] >= 0).all(axis=0)).any())
 
     def inside(self) -> Iterator[Point]:

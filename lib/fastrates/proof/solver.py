@@ -5,7 +5,7 @@ unknown, tied down by true facts about it, so "impossible" is final and a model 
 """
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
 
@@ -20,12 +20,13 @@ from fastrates.proof.language import (
     All,
     AtLeast,
     Floor,
+    Gamma,
     If,
     Known,
     Log,
     Power,
     Some,
-    Zero,
+    Vanishes,
     untranslate,
 )
 from fastrates.proof.points import Point, Undecided, enclosure
@@ -35,13 +36,13 @@ _OPERATORS = {
     sp.Mul: "(* {})",
     Above: "(> {} 0.0)",
     AtLeast: "(>= {} 0.0)",
-    Zero: "(= {} 0.0)",
+    Vanishes: "(= {} 0.0)",
     All: "(and true {})",
     Some: "(or false {})",
     If: "(ite {})",
 }
 _MAX_ROOT = 6
-_EFFORT = 20_000
+_EFFORT = 50_000
 
 
 class Encoding:
@@ -53,6 +54,8 @@ class Encoding:
         self.integers: list[str] = []
         # Pairs (u, y) with y = exp(u) whenever y > 0.
         self.graph: list[tuple[str, str]] = []
+        # For each exponent e, pairs (x, y) with y = x**e.
+        self.powers: dict[str, list[tuple[str, str]]] = {}
         self.statements = [self.term(statement) for statement in statements]
 
     def term(self, expr: sp.Expr) -> str:
@@ -101,9 +104,12 @@ class Encoding:
             base, exponent = expr.args
             self.graph.append((f"(* {self.term(exponent)} {self.term(Log(base))})", y))
             facts += [f"(>= {y} 0.0)", f"(= (> {x} 0.0) (> {y} 0.0))"]
+            self.powers.setdefault(self.term(exponent), []).append((x, y))
         elif isinstance(expr, sp.sin | sp.cos):
             sine, cosine = (self.term(f(expr.args[0], evaluate=False)) for f in (sp.sin, sp.cos))
             facts += [f"(= (+ (* {sine} {sine}) (* {cosine} {cosine})) 1.0)"]
+        elif isinstance(expr, Gamma):
+            facts += [f"(> {y} 0.0)"]
         elif isinstance(expr, sp.atan):
             facts += [f"(< (- {self.term(sp.pi)}) (* 2.0 {y}) {self.term(sp.pi)})"]
         elif isinstance(expr, OfDensity):
@@ -121,10 +127,14 @@ class Encoding:
         return [f"(< {self.term(low)} {y} {self.term(high)})"]
 
     def lemmas(self) -> list[list[str]]:
-        """Return ever longer lists of facts: exp is increasing; exp(u) >= 1 + u, also for -u."""
+        """Return true facts, plainest first: powers and exp are monotone, and exp(u) >= 1 + u."""
+        powers = [
+            f"(=> (and (> {e} 0.0) (>= {x} 0.0) (>= {a} 0.0)) {_same_order(x, a, y, b)})"
+            for e, pairs in self.powers.items()
+            for (x, y), (a, b) in combinations([("1.0", "1.0"), *pairs], 2)
+        ]
         order = [
-            f"(=> (and (> {y} 0.0) (> {z} 0.0)) (and (= (< {u} {v}) (< {y} {z}))"
-            f" (= (> {u} {v}) (> {y} {z}))))"
+            f"(=> (and (> {y} 0.0) (> {z} 0.0)) {_same_order(u, v, y, z)})"
             for (u, y), (v, z) in combinations([("0.0", "1.0"), *self.graph], 2)
         ]
         tangents = [
@@ -132,10 +142,11 @@ class Encoding:
             f" (and (> {y} (+ 1.0 {u})) (< (* {y} (- 1.0 {u})) 1.0)))"
             for u, y in self.graph
         ]
-        return [[], order, order + tangents] if self.graph else [[]]
+        return [powers + order, tangents, [f"(is_int {name})" for name in self.integers]]
 
-    def integrality(self) -> list[str]:
-        return [f"(is_int {name})" for name in self.integers]
+
+def _same_order(a: str, b: str, c: str, d: str) -> str:
+    return f"(and (= (< {a} {b}) (< {c} {d})) (= (> {a} {b}) (> {c} {d})))"
 
 
 def _is_root(power: sp.Expr) -> bool:
@@ -153,39 +164,57 @@ class Solver:
 
     def impossible(self, statements: Known, thorough: bool = False) -> bool:
         """Return True only if no point satisfies all the statements."""
-        if (statements, thorough) not in self._answers:
-            code = Encoding(statements)
-            attempts = [("qfnra-nlsat", facts, _EFFORT) for facts in code.lemmas()]
-            if code.integers or thorough:
-                attempts.append(("smt", code.lemmas()[-1] + code.integrality(), _EFFORT))
-            if thorough:
-                attempts.append(("qfnra-nlsat", [], 100 * _EFFORT))
-            results = (self._run(code, *attempt)[0] for attempt in attempts)
-            self._answers[statements, thorough] = z3.unsat in results
-        return self._answers[statements, thorough]
+        key = statements, thorough
+        if key not in self._answers:
+            self._answers[key] = self._solve(Encoding(statements), 50 if thorough else 1)[0]
+        return self._answers[key]
 
-    def examples(self, statements: Known, effort: int = 1) -> Iterator[Point]:
-        """Yield values of the symbols that may satisfy the statements."""
+    def example(self, statements: Known) -> Point:
+        """Return values of the symbols that may satisfy the statements."""
         code = Encoding(statements)
-        for tactic, facts in [("qfnra-nlsat", []), ("smt", code.integrality())]:
-            result, solver = self._run(code, tactic, code.lemmas()[-1] + facts, effort * _EFFORT)
-            if result == z3.sat:
-                model = solver.model()
-                yield {
-                    symbol: _exact(model.eval(z3.Real(name, self.context), model_completion=True))
-                    for symbol, name in code.names.items()
-                    if symbol.is_Symbol
-                }
+        if (model := self._solve(code, 3)[1]) is None:
+            return {}
+        return {
+            symbol: _exact(model.eval(z3.Real(name, self.context), model_completion=True))
+            for symbol, name in code.names.items()
+            if symbol.is_Symbol
+        }
 
-    def _run(self, code: Encoding, tactic: str, facts: list[str], effort: int) -> Any:
-        if (seconds := self.stop - time.monotonic()) <= 0:
-            raise OutOfTime
-        text = [f"(declare-const {name} Real)" for name in code.names.values()]
-        text += [f"(assert {fact})" for fact in (*code.statements, *code.facts, *facts)]
-        solver = z3.Tactic(tactic, self.context).solver()
-        solver.set(rlimit=effort, timeout=1 + int(1000 * min(seconds, 3)), ctrl_c=False)
-        solver.from_string("\n".join(text))
-        return solver.check(), solver
+    def _solve(self, code: Encoding, effort: int) -> tuple[bool, Any]:
+        """Return whether there is no model, and the last one. Lemmas join when a model breaks them."""
+        unknowns = "".join(f"(declare-const {name} Real)" for name in code.names.values())
+
+        def parse(facts: list[str]) -> list[Any]:
+            text = unknowns + "".join(f"(assert {fact})" for fact in facts)
+            return list(z3.parse_smt2_string(text, ctx=self.context)) if facts else []
+
+        facts, model = parse([f"(and {' '.join(code.statements + code.facts)} true)"]), None
+        tactics, lemmas = ["qfnra-nlsat", "smt"], None
+        while True:
+            result, solver = self._run(facts, tactics, effort)
+            if result != z3.sat:
+                return result == z3.unsat, model
+            model, lemmas = solver.model(), lemmas or [parse(group) for group in code.lemmas()]
+            for group in lemmas:
+                if broken := [
+                    f for f in group if z3.is_false(model.eval(f, model_completion=True))
+                ]:
+                    break
+            else:
+                return False, model
+            facts += broken[:2]
+            tactics = ["smt"] if group is lemmas[-1] else tactics
+
+    def _run(self, facts: list[Any], tactics: list[str], effort: int) -> Any:
+        for tactic in tactics:
+            if (seconds := self.stop - time.monotonic()) <= 0:
+                raise OutOfTime
+            solver = z3.Tactic(tactic, self.context).solver()
+            solver.set(rlimit=effort * _EFFORT, timeout=1 + int(1000 * seconds / 2), ctrl_c=False)
+            solver.add(facts)
+            if (result := solver.check()) != z3.unknown:
+                break
+        return result, solver
 
 
 def _exact(value: Any) -> sp.Expr:
