@@ -3,6 +3,7 @@
 import pytest
 import sympy as sp
 from numpy.testing import assert_allclose
+from scipy import integrate, stats
 
 from fastrates import trade
 from fastrates.trade import formulas
@@ -16,6 +17,23 @@ def test_values():
     assert formulas.threshold(1.5, 8, 54, 2) == pytest.approx(36)
     assert formulas.radius(1.5, 8, 54, 2) == pytest.approx(16 / 3)
     assert formulas.bandwidth(2**9, 1.5, 0.5, 3) == pytest.approx(1 / 4)
+
+
+@pytest.mark.parametrize("offset", [-2.5, -0.3, 0.4, 3])
+@pytest.mark.parametrize(
+    ("formula", "law"),
+    [
+        (formulas.uniform_regret, stats.uniform(loc=-0.5)),
+        (formulas.laplace_regret, stats.laplace()),
+        (formulas.normal_regret, stats.norm()),
+        (formulas.student_regret, stats.t(1.7)),
+        (formulas.pareto_regret, stats.pareto(1.8, loc=-2.25)),
+    ],
+)
+def test_one_traders_regret(formula, law, offset):
+    low, high = law.support()
+    expected = integrate.quad(lambda s: s * law.pdf(s), 0, min(max(offset, low), high))[0]
+    assert formula(offset, *law.args) == pytest.approx(expected)
 
 
 def test_symbols():

@@ -1,5 +1,7 @@
 """The library's own laws, and the samplers behind every law."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -32,6 +34,26 @@ GRID = np.arange(-3, 6, 1e-4) + 5e-5
 def test_samples_follow_the_law(law, cdf):
     draws = as_law("law", law).sample(np.random.default_rng(0), 50_000)
     assert stats.kstest(draws, cdf).pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        stats.t(1.5, scale=2),
+        stats.Normal(),
+        stats.rv_histogram(([1, 1], [-1, 0, 1])),
+        stats.poisson(2.5, loc=-2.5),
+        stats.rv_discrete(values=([-0.5, 1.5], [0.75, 0.25])),
+        [-3, 1, 2],
+    ],
+)
+def test_laws_survive_pickling_and_draw_around_zero(given):
+    law = as_law("law", given)
+    copy, offsets = pickle.loads(pickle.dumps(law)), np.array([-0.7, 1e-9, 40])
+    draws = copy.sample(np.random.default_rng(0), 20_000)
+    assert_allclose(draws, law.sample(np.random.default_rng(0), 20_000))
+    assert_allclose(copy.outer(offsets), law.outer(offsets))
+    assert abs(draws.mean()) < 4 * stats.sem(draws)
 
 
 def test_bump_moments_match_a_riemann_sum():

@@ -301,7 +301,7 @@ def as_law(name: str, given: Any) -> Law:
         if not len(observations):
             raise ValueError(f"{name} must hold at least one observation")
         points, counts = np.unique(observations, return_counts=True)
-        law = Atoms(points, counts / counts.sum(), lambda rng, size: rng.choice(observations, size))
+        law = Atoms(points, counts / counts.sum(), partial(_resample, observations))
     mean = np.ravel(law.mean())
     if (np.abs(mean) > MEAN_TOLERANCE * law.spread()).any():
         worst = mean[np.abs(mean).argmax()]
@@ -309,18 +309,30 @@ def as_law(name: str, given: Any) -> Law:
     return law
 
 
+# These three are not lambdas, so that a market can be pickled for any executor.
+def _resample(observations: Array, rng: np.random.Generator, size: int) -> Array:
+    return rng.choice(observations, size)
+
+
+def _draw_lattice(unshifted: Any, loc: float, rng: np.random.Generator, size: int) -> Array:
+    return unshifted.rvs(size=size, random_state=rng) + loc
+
+
+def _draw_variable(variable: Any, size: int, random_state: np.random.Generator) -> Array:
+    return variable.sample(size, rng=random_state)
+
+
 def _from_scipy(frozen: Any) -> Law:
     from scipy import stats
 
     if hasattr(frozen, "icdf"):
         law = SimpleNamespace(pdf=frozen.pdf, cdf=frozen.cdf, sf=frozen.ccdf)
-        law.support = frozen.support
-        law.rvs = lambda size, random_state: frozen.sample(size, rng=random_state)
+        law.support, law.rvs = frozen.support, partial(_draw_variable, frozen)
         return Density(law, 0.0)
     if not hasattr(frozen, "dist"):
         if getattr(frozen, "numargs", 1):
             raise ValueError("give a one-dimensional law with its parameters, as in stats.t(1.5)")
-        frozen = frozen()
+        frozen = SimpleNamespace(dist=frozen, args=(), kwds={}, support=frozen.support)
     family = frozen.dist
     names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
     given = {"loc": 0, "scale": 1} | dict(zip(names, frozen.args, strict=False)) | frozen.kwds
@@ -372,9 +384,8 @@ def draw_student(tail_index: float, size: int, random_state: np.random.Generator
 
 
 def _lattice(family: Any, shapes: tuple[Any, ...], loc: float) -> Atoms:
-    def draw(rng: np.random.Generator, size: int) -> Array:
-        return family.rvs(*shapes, size=size, random_state=rng) + loc
-
+    # SciPy would round a draw to an integer after adding `loc`.
+    draw = partial(_draw_lattice, family(*shapes), loc)
     if hasattr(family, "xk"):
         return Atoms(family.xk + loc, family.pk, draw)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

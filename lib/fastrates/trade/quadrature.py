@@ -56,6 +56,8 @@ class Side:
             panels = panels[np.argsort(panels[:, 0])]
         self.mass, self.total = mass.sum(), after[0]
         self.columns = np.column_stack([near, far, before[:-1], after[:-1], peak, integrals])
+        # Without its functions the table can be pickled for a worker process.
+        del self.density, self.survival
 
     def _power_tail(self) -> tuple[float, float]:
         """The integral beyond the table's reach, and the power at which it decays."""
