@@ -3,6 +3,7 @@ import pytest
 from scipy.integrate import quad
 
 from fastrates import fit_rate
+from fastrates.trade import Bumps, price_regret
 from fastrates.trade.hard import linear_lower_bound, smooth_lower_bound, spike_weight, tent_height
 
 
@@ -78,3 +79,12 @@ def test_bad_input_is_named(name, value):
     good = {"horizon": 10, "moment_order": 1.5, "smoothness": 1, "dimension": 1}
     with pytest.raises(ValueError, match=name):
         smooth_lower_bound(**good | {name: value})
+
+
+@pytest.mark.parametrize("order", [1.1, 1.5, 2])
+@pytest.mark.parametrize("share", [0.1, 1])
+def test_the_largest_spike_meets_the_assumptions_and_costs_what_the_bounds_assume(order, share):
+    weight = spike_weight(1 / 8, order)
+    noise = Bumps([0, 1 / 8 / weight], [1 - share * weight, share * weight]).centred()
+    assert noise.absolute_moment(order) <= 1
+    assert price_regret(-share / 8, noise) == pytest.approx((1 - share * weight) * (share / 8) ** 2)
