@@ -1,5 +1,6 @@
 """Decide a claim about real numbers: proved, refuted with a witness, or undecided."""
 
+import ctypes
 import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any, Literal
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
+from sympy.polys.polyerrors import BasePolynomialError
 
 from fastrates.proof.deadline import OutOfTime, deadline
 from fastrates.proof.densities import OfDensity
@@ -136,8 +138,10 @@ def _attempt(work: Callable[[], Outcome]) -> Outcome:
             return work()
     except Undecided as reason:
         return "undecided", None, str(reason)
-    except (OutOfTime, RecursionError):
+    except (OutOfTime, ctypes.ArgumentError):  # ctypes wraps an interruption of a call to z3
         return "undecided", None, _NOTHING_FOUND
+    except (ArithmeticError, ValueError, NotImplementedError, RecursionError, BasePolynomialError):
+        return "undecided", None, "the claim is beyond what SymPy can manipulate"
 
 
 class _Inquiry:
@@ -279,7 +283,7 @@ def _read(claim: Any, where: Any) -> tuple[sp.Basic, tuple[sp.Basic, ...], list[
     symbols = sorted(whole.free_symbols, key=lambda symbol: symbol.name)
     named: dict[str, sp.Symbol] = {}
     for symbol in parts(whole, sp.Symbol):
-        if named.setdefault(symbol.name, symbol) != symbol:
+        if named.setdefault(bare(symbol).name, symbol) != symbol:
             raise ValueError(
                 f"two different symbols are named {symbol}; create it once and use it throughout"
             )

@@ -96,7 +96,9 @@ class Sample:
         self.known = known
         self.symbols = [symbol for symbol in symbols if symbol not in self.solved]
         self.whole = np.array([bool(symbol.is_integer) for symbol in self.symbols], dtype=bool)
-        self.points = np.tile([float(start.get(s, 1)) for s in self.symbols], (_CHAINS, 1))
+        self.points = self._tidy(
+            np.tile([float(start.get(s, 1)) for s in self.symbols], (_CHAINS, 1))
+        )
         shortfall = self._shortfall(self.points)
         for _ in range(10 + 4 * len(self.symbols) if self.symbols else 0):
             trial = self._jump(self.points)
