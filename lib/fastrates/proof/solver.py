@@ -210,7 +210,9 @@ class Solver:
             if (seconds := self.stop - time.monotonic()) <= 0:
                 raise OutOfTime
             solver = z3.Tactic(tactic, self.context).solver()
-            solver.set(rlimit=effort * _EFFORT, timeout=1 + int(1000 * seconds / 2), ctrl_c=False)
+            # The step count misses some of z3's big-number work, so there is a clock as well.
+            timeout = 1 + int(1000 * min(seconds / 2, effort))
+            solver.set(rlimit=effort * _EFFORT, timeout=timeout, ctrl_c=False)
             solver.add(facts)
             if (result := solver.check()) != z3.unknown:
                 break
