@@ -1,0 +1,171 @@
+import dataclasses
+import runpy
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import sympy as sp
+
+from fastrates.proof import checker
+from fastrates.proof.checker import check, refutes
+
+claims = runpy.run_path(str(Path(__file__).with_name("claims.py")))
+x, y = sp.symbols("x y", real=True)
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A busy machine must not turn a verdict into a time-out."""
+    monkeypatch.setattr(checker, "_SECONDS", 120)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [line for name in ("samples", "powers", "calculus", "traps") for line in claims["table"](name)],
+)
+def test_verdict(line):
+    expected, claim, where = claims["parse"](line)
+    verdict = check(claim, where)
+    assert verdict.status != "proved" if expected == "unproved" else verdict.status == expected
+    assert (verdict.witness is not None) == (verdict.status == "refuted")
+
+
+@pytest.mark.parametrize("line", [s for s in claims["table"]("samples") if "refuted" in s])
+def test_sympy_agrees_with_the_witness(line):
+    _, claim, where = claims["parse"](line)
+    witness = check(claim, where).witness
+    assert all(value.is_Rational for value in witness.values())
+    assert all(hypothesis.subs(witness) for hypothesis in where)
+    gap = (claim.lhs - claim.rhs).subs(witness).evalf(60)
+    assert not sp.Rel(gap, 0, claim.rel_op)
+
+
+def test_verdict_is_frozen_and_true_only_when_proved():
+    proved, refuted, undecided = check(x**2 + 1 > x), check(x > 1), check(1 / x**2 + 1 > 1)
+    assert proved and not refuted and not undecided
+    assert repr(proved) == "proved (real arithmetic)"
+    assert "do not show that Ne(x, 0)" in undecided.method
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        undecided.status = "proved"
+
+
+def test_contradiction_is_named():
+    assert check(x > 5, [x > 1, x < 0]).method == "the hypotheses contradict each other"
+
+
+def test_hypotheses_come_in_any_order_and_nesting():
+    claim, low, high = x > 1, x > 0, sp.log(x) > 0
+    for where in ([high, low], (low, [high]), sp.And(low, high), {low, high}, iter([high, low])):
+        assert check(claim, where)
+
+
+def test_assumptions_are_hypotheses():
+    positive, plain = sp.Symbol("u", positive=True), sp.Symbol("v")
+    verdict = check(positive**3 + 1 > positive)
+    assert verdict and str(verdict.where) == "(u > 0,)"
+    assert check(plain**2 + 1 > plain)
+    assert check(positive > 1, [positive < -1]).status == "undecided"
+
+
+def test_a_witness_keeps_to_the_assumptions():
+    odd = sp.Symbol("n", odd=True, positive=True)
+    assert check(odd**2 < 3).witness[odd] % 2 == 1
+    assert check(sp.Ne(odd**2 + odd, 6, evaluate=False)).status != "refuted"
+
+
+def test_closed_claims():
+    assert check(sp.Lt(sp.log(2), sp.log(2) + sp.Rational(1, 10**100), evaluate=False))
+    assert check(sp.Eq(sp.sqrt(3 + 2 * sp.sqrt(2)), 1 + sp.sqrt(2), evaluate=False))
+    assert check(sp.Gt(sp.pi, sp.Rational(22, 7), evaluate=False)).witness == {}
+    assert check(sp.true) and check(sp.false).status == "refuted"
+
+
+def test_unevaluated_expressions_keep_their_gaps():
+    ratio = sp.Mul(x, sp.Pow(x, -1), evaluate=False)
+    assert check(sp.Eq(ratio, 1, evaluate=False)).status == "undecided"
+    assert check(sp.Eq(sp.Pow(0, 0, evaluate=False), 1, evaluate=False)).status == "undecided"
+
+
+def test_names_are_only_names():
+    first, second = sp.Symbol("v1) (assert false", real=True), sp.Symbol("1/0", real=True)
+    assert check(first <= second).status == "refuted"
+    assert check(sp.Dummy("t") <= sp.Dummy("t")).status == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("claim", "where", "error", "message"),
+    [
+        (x <= 0.1, (), TypeError, r"0\.1 is not exact: write sympy\.Rational\(1, 10\)"),
+        (x > 0, [x > 1 / 3], TypeError, r"Rational\(1, 3\)"),
+        (x > 0, [x > 1e-17], TypeError, rf"Rational\(1, {10**17}\)"),
+        (x**2.0 > -1, (), TypeError, r"Integer\(2\)"),
+        (x == y, (), TypeError, r"claim holds Python's False.*Eq\(a, b\)"),
+        (x > 0, [x != 0], TypeError, "where holds Python's True"),
+        (x - y, (), TypeError, "claim needs a SymPy relation"),
+        ("x > 0", (), TypeError, "claim needs a SymPy relation"),
+        (x > 0, "x > 1", TypeError, "where needs a SymPy relation"),
+        (x > 0, {x: 1}, TypeError, "where needs a SymPy relation"),
+        (x > 0, [sp.Symbol("x") > 1], ValueError, "two different symbols are named x"),
+        (sp.Eq(sp.Symbol("z", imaginary=True) ** 2, x), (), ValueError, "z must be real"),
+    ],
+)
+def test_bad_input(claim, where, error, message):
+    with pytest.raises(error, match=message):
+        check(claim, where)
+
+
+def test_refutes():
+    claim, where = sp.log(x) > 1 / y, [x < 5]
+    assert refutes(claim, where, {x: 2, y: 1})
+    assert not refutes(claim, where, {x: 3, y: 1})
+    assert not refutes(claim, where, {x: 6, y: sp.Rational(1, 9)})
+    assert not refutes(claim, where, {x: 2, y: 0})
+    assert not refutes(claim, where, {x: sp.I, y: 1})
+    assert not refutes(claim, where, {x: sp.E, y: 1 + sp.Rational(1, 10**50)})
+    assert refutes(claim, where, {x: sp.E, y: 1})
+    with pytest.raises(ValueError, match="no value for y"):
+        refutes(claim, where, {x: 2})
+    with pytest.raises(TypeError, match="Rational"):
+        refutes(claim, where, {x: 2, y: 0.5})
+
+
+def test_refutes_an_integral_only_where_it_converges():
+    claim = sp.Eq(sp.Integral(y**-x, (y, 1, sp.oo)), 1 / x)
+    assert refutes(claim, [], {x: 2})
+    assert not refutes(claim, [], {x: sp.Rational(1, 2)})
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        sp.Le((x + 1) ** 10**12, (x + 1) ** (10**12 + 2) + 1, evaluate=False),
+        sp.Le(12 ** (x + sp.Rational(10**9 - 1, 10**9)), 13 * 12**x, evaluate=False),
+        sp.Le(sp.exp(sp.exp(sp.exp(x**2))), sp.exp(sp.exp(sp.exp(x**2 + 1))), evaluate=False),
+        sp.Le(x, x**2 + 10**5000, evaluate=False),
+    ],
+    ids=["degree", "root", "tower", "digits"],
+)
+def test_huge_true_claims_come_back_unrefuted(claim, monkeypatch):
+    monkeypatch.setattr(checker, "_SECONDS", 1)
+    assert check(claim).status != "refuted"
+
+
+def test_endless_work_is_stopped_off_the_main_thread(monkeypatch):
+    def endless(self):
+        while True:
+            sp.factorint(2**64 + 1)
+
+    monkeypatch.setattr(checker, "_SECONDS", 0)
+    monkeypatch.setattr(checker._Inquiry, "decide", endless)
+    before = threading.active_count()
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(check, x > 0).result().status == "undecided"
+        assert pool.submit(sum, range(4)).result() == 6
+    assert threading.active_count() == before
+
+
+def test_threads_agree():
+    work = [sp.exp(x) >= 1 + x, sp.exp(x) >= 2 * x + 1] * 2
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(check, work)) == list(map(check, work))
