@@ -45,7 +45,8 @@ def _fraction(expr: sp.Expr) -> tuple[Any, Any, list[sp.Expr]]:
         return field(node.p) / node.q if node.is_Rational else field.gens[variables.index(node)]
 
     value = build(expr)
-    return *value.numer.cancel(value.denom), variables
+    top, bottom = value.numer.cancel(value.denom)
+    return top, bottom, variables
 
 
 def cancel(expr: sp.Expr) -> sp.Expr:

@@ -165,11 +165,11 @@ class Calculus:
         known = tuple(fact.xreplace({t: outer}) for fact in known)
         ends = [end.xreplace({t: outer}) for end in ends]
         if isinstance(expr, sp.Integral):
-            result = self._integral(body, symbol, *ends, known=known)
+            result = self._integral(body, symbol, ends[0], ends[1], known)
         elif isinstance(expr, sp.Sum):
             if not whole:
                 raise Undecided("the limits of a sum must be integers: use integer=True")
-            result = self._sum(body, t, *ends, known=known)
+            result = self._sum(body, t, ends[0], ends[1], known)
         elif isinstance(expr, sp.Limit):
             result = self._limit(body, t, ends[0], str(expr.args[3]), known)
         else:
@@ -290,18 +290,22 @@ class Calculus:
         nested = any(power.args[0].has(Power) for power in parts(term, Power))
         term = self.prover.normal(term, known) if nested else term
         for factor in sp.Mul.make_args(term) if not term.is_polynomial(t) else ():
-            base, exponent = factor.args if factor.is_Pow or factor.func is Power else (factor, 1)
+            base, exponent = (
+                factor.args if factor.is_Pow or factor.func is Power else (factor, sp.S.One)
+            )
             if factor.is_Pow and isinstance(base, Power):
                 base, exponent = base.args[0], base.args[1] * exponent
             if not factor.has(t) or parts(factor, Floor, OfDensity, sp.core.function.AppliedUndef):
                 continue
-            if base.has(t) and self.prover.proves(Vanishes(exponent + 1), known):
-                guess, slope = Log((self.prover.sign(base, known) or 1) * base), base.diff(t)
-            elif base.has(t):
-                guess, slope = factor * base / (exponent + 1), base.diff(t)
-                guess = Power(base, exponent + 1) / (exponent + 1) if factor.has(Power) else guess
+            guess: sp.Expr = factor
+            slope = base.diff(t)
+            if not base.has(t):
+                slope = exponent.diff(t) * Log(base)
+            elif self.prover.proves(Vanishes(exponent + 1), known):
+                guess = Log((self.prover.sign(base, known) or 1) * base)
             else:
-                guess, slope = factor, exponent.diff(t) * Log(base)
+                raised = Power(base, exponent + 1) if factor.has(Power) else factor * base
+                guess = raised / (exponent + 1)
             if slope != 0 and not (weight := cancel(term / factor / slope)).has(t):
                 return weight * guess
         weight, rest = term.as_independent(t, as_Add=False)

@@ -154,7 +154,9 @@ class _Inquiry:
         self.prover = prover.Prover(self.solver)
         self.calculus = calculus.Calculus(self.prover)
         self.claim, self.symbols = claim, symbols
-        self.closed, self.needs = claim, []
+        # The claim with its calculus carried out, and what must hold for it to be defined.
+        self.closed = claim
+        self.needs: list[sp.Basic] = []
         self.where: list[sp.Basic] = []
         self.known: Known = ()
         self._assume(

@@ -6,6 +6,7 @@ multiplies out a huge power.
 
 from collections.abc import Iterator
 from functools import reduce
+from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -135,7 +136,7 @@ def translate(expr: sp.Basic) -> sp.Expr:
             gap
         )
     if expr.is_Pow:
-        return _power(*args, whole=bool(expr.exp.is_integer))
+        return _power(args[0], args[1], whole=bool(expr.exp.is_integer))
     if expr.is_Add or expr.is_Mul or isinstance(expr, (*UNKNOWN, sp.sin, sp.cos, sp.atan)):
         return expr.func(*args)
     if expr.func in _RULES:
@@ -168,7 +169,7 @@ def _power(base: sp.Expr, exponent: sp.Expr, whole: bool) -> sp.Expr:
     return If(AtLeast(base), Power(base, exponent), parity * Power(-base, exponent))
 
 
-_RULES = {
+_RULES: dict[Any, Any] = {
     sp.And: All,
     sp.Or: Some,
     sp.Not: negate,

@@ -117,9 +117,9 @@ class Prover:
         if not _has_powers(goal) and self._plain(goal, known):
             return self._by("real arithmetic")
         relations = sp.Tuple(*(s for s in (goal, *known) if isinstance(s, RELATIONS)))
-        for choice in parts(relations, If)[:1]:
-            test, first, second = choice.args
-            cases = [(test, {choice: first}), (negate(test), {choice: second})]
+        if choices := parts(relations, If):
+            test, first, second = choices[0].args
+            cases = [(test, {choices[0]: first}), (negate(test), {choices[0]: second})]
             return self._cases(goal, known, depth, cases)
         if isinstance(goal, Some):
             return any(
@@ -132,11 +132,11 @@ class Prover:
                 return self._cases(goal, known, depth, cases)
         if self._relation(goal, known, depth):
             return True
-        for either in (statement for statement in known if isinstance(statement, Some)):
-            rest = [statement for statement in known if statement != either]
-            return self._by("cases", *((goal, (*rest, case), depth) for case in either.args))
+        if options := [statement for statement in known if isinstance(statement, Some)]:
+            rest = [statement for statement in known if statement != options[0]]
+            return self._by("cases", *((goal, (*rest, case), depth) for case in options[0].args))
         for gap in (s.args[0] for s in known if isinstance(s, AtLeast) and depth > 1):
-            if gap.is_integer:
+            if gap.is_integer:  # the least value of an integer is often a case of its own
                 cases = [(Vanishes(gap), {}), (AtLeast(gap - 1), {})]
                 return self._cases(goal, known, depth - 1, cases)
         return False
@@ -150,7 +150,7 @@ class Prover:
         return self._by("cases" if len(goals) > 1 else "", *goals)
 
     def _relation(self, goal: sp.Expr, known: Known, depth: int) -> bool:
-        """Prove one relation, which has no If and only positive bases."""
+        """Prove one relation, which has no If and only positive bases. Cheap rules come first."""
         kind = goal.func
         gap = self.normal(goal.args[0], known)
         if gap == 0:
@@ -253,11 +253,13 @@ class Prover:
         ends = [r for s in known if isinstance(s, RELATIONS) for r in _roots(s.args[0], x)]
         anchors = dict.fromkeys([*ends, *self._turning_points(f, slope, x, real, known), 0, 1])
 
+        # Goals: f is defined at the anchor and has the right sign there.
         def at(anchor: sp.Expr, relation: type) -> list[tuple[sp.Expr, Known, int]]:
             needs = [*regularity(anchor, x, False), *regularity(f, x, False), relation(f)]
             *defined, value = (need.xreplace({x: anchor}) for need in needs)
             return [*((need, known, 0) for need in defined), (value, known, depth - 1)]
 
+        # Goals: f is smooth, and the claim holds, from x to an anchor that x is on this side of.
         def along(claim: sp.Expr, anchor: sp.Expr, side: int) -> list[tuple[sp.Expr, Known, int]]:
             if self._plain(AtLeast(side * (anchor - x)), known):
                 return []

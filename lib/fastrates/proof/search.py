@@ -31,7 +31,7 @@ from fastrates.proof.language import (
 from fastrates.proof.points import Point, Undecided, enclosure, substitute
 
 _SIMPLE = [0, 1, 1, 2, 2, 3, 4, 8, 10, 1 / 2, 1 / 2, 3 / 2, 1 / 4, 3 / 4, 1 / 10, -1, -2, -1 / 2]
-_FUNCTIONS = {
+_FUNCTIONS: dict[Any, Any] = {
     Floor: np.floor,
     sp.sin: np.sin,
     sp.cos: np.cos,
@@ -108,7 +108,7 @@ class Sample:
             sum(math.log2(abs(x.numerator) + x.denominator) for x in map(Fraction, row))
             for row in self.points
         ]
-        self.points = self.points[np.lexsort((sizes, shortfall))]
+        self.points = self.points[np.lexsort(np.array([sizes, shortfall]))]
         self._moderate = self.points[(abs(np.frexp(self.points)[1]) < 12).all(axis=1)]
         self._values: dict = {}
 
@@ -173,7 +173,7 @@ class Sample:
         ties = self._distinct(self.points[costs <= _ROUND_OFF])
         for row in [*ties[:12], *ties[12::16]]:
             yield from self._exact(row, (17,))
-        lowest = self._descend(goal, costs) if self.symbols else []
+        lowest = self._descend(goal, costs) if self.symbols else self.points[:0]
         for row in lowest:
             yield from self._exact(row)
         for row in lowest[:1]:
