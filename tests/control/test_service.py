@@ -45,7 +45,7 @@ def test_values_converge_faster_than_the_step_and_the_estimate_covers_the_error(
 
 def test_regret_on_a_chosen_grid_where_the_default_is_refused():
     problem = control.ServiceAllocation(9000, 4, 0, 1, 0.5)
-    assert control.regret(problem, lambda x: 0, [1], cells=9000) == pytest.approx(12, rel=1e-3)
+    assert control.regret(problem, lambda x: 0, [1], cells=36_000) == pytest.approx(12, rel=1e-3)
 
 
 def test_ample_capacity_uncouples_unequal_classes():
