@@ -86,7 +86,7 @@ def _huber_locations(values: Array, cells: Cells, level: float) -> Array:
     """In all cells at once, find the point about which the clipped residuals sum to zero."""
 
     def total(terms: Array) -> Array:
-        return np.bincount(cells.labels, terms, minlength=cells.size)
+        return np.bincount(cells.labels, terms, minlength=cells.size).astype(float)
 
     low, high = np.full(cells.size, values.min() - level), np.full(cells.size, values.max() + level)
     counts = total(np.ones(len(values)))
