@@ -181,7 +181,7 @@ class Solver:
         }
 
     def _solve(self, code: Encoding, effort: int) -> tuple[bool, Any]:
-        """Return whether there is no model, and the last one. Lemmas join when a model breaks them."""
+        """Return whether there is no model, and the last one. A lemma joins once it is broken."""
         unknowns = "".join(f"(declare-const {name} Real)" for name in code.names.values())
 
         def parse(facts: list[str]) -> list[Any]:
