@@ -17,6 +17,8 @@ from fastrates.proof.language import (
     CALCULUS,
     UNKNOWN,
     Known,
+    Log,
+    Power,
     Some,
     Vanishes,
     bare,
@@ -203,8 +205,10 @@ class _Inquiry:
         self.prover.sample, self.prover.rules = sample, []
         if not undefined and self.prover.proves(goal, self.known):
             return self._proved(self.prover.rules)
-        model = self.solver.example((*self.known, negate(goal)))
-        if outcome := self.refutation(chain([model], sample.near_misses(goal))):
+        model, misses = [self.solver.example((*self.known, negate(goal)))], sample.near_misses(goal)
+        # z3 is exact on polynomials, but its leads on powers are unlikely and hard to read.
+        leads = chain(misses, model) if goal.has(Power, Log) else chain(model, misses)
+        if outcome := self.refutation(leads):
             return outcome
         if undefined:
             raise undefined
