@@ -68,7 +68,10 @@ class Calculus:
             if not self.prover.proves(translate(self.evaluate(need, known)), known, 1):
                 while isinstance(need, sp.Implies):
                     need = need.args[1] if need.args[1] != sp.false else sp.Not(need.args[0])
-                raise Undecided(f"it may be undefined: the hypotheses do not show that {need}")
+                lack = (
+                    f"{need.lhs} is not zero" if isinstance(need, sp.Ne) and need.rhs == 0 else need
+                )
+                raise Undecided(f"it may be undefined, as the hypotheses do not show that {lack}")
         return translate(self.evaluate(expr, known))
 
     def _require(self, needs: list[sp.Expr], known: Known, failure: str) -> None:

@@ -20,19 +20,17 @@ def deadline(seconds: float) -> Iterator[None]:
         wait = seconds
         while not finished.wait(wait):
             with lock:
-                if not finished.is_set():
-                    interrupt(target, ctypes.py_object(OutOfTime))
+                if not running:
+                    return
+                interrupt(target, ctypes.py_object(OutOfTime))
             wait = 0.5
 
-    watcher = threading.Thread(target=watch, daemon=True)
+    running, watcher = True, threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
         yield
     finally:
-        while watcher.is_alive():
-            try:
-                with lock:
-                    finished.set()
-                watcher.join()
-            except OutOfTime:
-                continue
+        running = False  # a plain assignment, which no interruption can cut short
+        with lock:
+            finished.set()
+        watcher.join()
