@@ -1,9 +1,9 @@
 """The checker beside plain SymPy, on the claims in tests/proof/claims.txt.
 
 The claims are steps of the two papers, textbook inequalities and thin mutants of both. The checker
-was developed against them, so the share decided is an upper estimate for new claims. Each is run
-once, with SymPy's cache cleared. Plain SymPy gets the 24 sample claims: it simplifies the
-difference of the two sides and asks for its sign under the hypotheses, for at most one second.
+was developed against all but the 40 held-out ones. Each is run once, with SymPy's cache cleared.
+Plain SymPy gets the 24 sample claims: it simplifies the difference of the two sides and asks for
+its sign under the hypotheses, for at most one second.
 """
 
 import runpy
@@ -57,13 +57,15 @@ def share(case, results, target=""):
 def measure():
     checker(sp.exp(sp.Symbol("x")) > 0, [])  # loads z3
     samples = run(checker, "samples")
-    results = samples + run(checker, "powers", "calculus", "hard")
+    held_out = run(checker, "held out")
+    results = samples + held_out + run(checker, "powers", "calculus", "hard")
     assert all(status in (expected, "undecided") for expected, status, _ in results)
     times = [seconds for _, _, seconds in results]
     quick = 100 * sum(seconds < 0.2 for seconds in times) / len(times)
     return [
         share("check: sample claims decided", samples, ">= 85"),
         share("plain SymPy: sample claims decided", run(plain_sympy, "samples")),
+        share("check: held-out claims decided", held_out, ">= 85"),
         share("check: all claims decided", results, ">= 85"),
         row("check: median time", statistics.median(times), "s", "<= 0.2", f"{quick:.0f}% < 0.2 s"),
         row("check: worst time", max(times), "s", "<= 10"),

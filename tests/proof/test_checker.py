@@ -45,7 +45,7 @@ def test_verdict_is_frozen_and_true_only_when_proved():
     proved, refuted, undecided = check(x**2 + 1 > x), check(x > 1), check(1 / x**2 + 1 > 1)
     assert proved and not refuted and not undecided
     assert repr(proved) == "proved (real arithmetic)"
-    assert "do not show that Ne(x, 0)" in undecided.method
+    assert "do not show that x is not zero" in undecided.method
     with pytest.raises(dataclasses.FrozenInstanceError):
         undecided.status = "proved"
 

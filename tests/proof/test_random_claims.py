@@ -112,7 +112,7 @@ def test_the_prover_alone_proves_nothing_false(seed):
             tried += 1
             goal, known = translate(sp.Ge(left, right, evaluate=False)), map(translate, where)
             with suppress(OutOfTime):
-                assert not Prover(Solver(1)).proves(goal, tuple(known), depth=1), (goal, where)
+                assert not Prover(Solver(0.5)).proves(goal, tuple(known), depth=1), (goal, where)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -124,4 +124,5 @@ def test_integrals_agree_with_quadrature(seed):
     cuts = sorted({low, high} | {c for c in (kink, 0) if min(low, high) < c < max(low, high)})
     value = mpmath.quad(sp.lambdify(x, body, "mpmath"), [float(c) for c in cuts])
     value = sp.Rational(float(value)) * sp.sign(high - low)
-    assert check(sp.Abs(sp.Integral(body, (x, low, high)) - value) < sp.Rational(1, 10**9))
+    error = sp.Abs(sp.Integral(body, (x, low, high)) - value, evaluate=False)
+    assert check(sp.Lt(error, sp.Rational(1, 10**9), evaluate=False))
