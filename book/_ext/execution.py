@@ -5,11 +5,12 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import nbformat
 import yaml
@@ -104,22 +105,30 @@ def run(notebook: NotebookNode, path: Path) -> None:
                 raise NotebookFailed(f"{path.name}: this cell warned\n{cell.source}\n{output.text}")
 
 
+def remembered(name: str, source: object, compute: Callable[[], Any]) -> Any:
+    """Return ``compute()``, from the last call unless `source` or the library has changed since."""
+    key = hashlib.sha256(repr([fingerprint(), source]).encode()).hexdigest()
+    store = CACHE / f"{name}.json"
+    last = json.loads(store.read_text(encoding="utf-8")) if store.exists() else {}
+    if last.get("key") != key:
+        last = {"key": key, "outputs": compute()}
+        write_whole(store, json.dumps(last))
+    return last["outputs"]
+
+
 def executed(path: Path, notebook: NotebookNode | None = None) -> NotebookNode:
     """Return the notebook with current outputs, running it only if no stored run applies."""
     notebook = notebook or read(path)
-    cells = code_cells(notebook)
-    key = hashlib.sha256(
-        repr([fingerprint(), [cell.source for cell in cells]]).encode()
-    ).hexdigest()
-    store = CACHE / path.resolve().relative_to(ROOT).with_suffix(".json")
-    last = json.loads(store.read_text(encoding="utf-8")) if store.exists() else {}
-    if last.get("key") == key:
-        for cell, outputs in zip(cells, last["outputs"], strict=True):
-            cell.outputs = nbformat.from_dict(outputs)
-    else:
+
+    def fresh_outputs() -> list[list[NotebookNode]]:
         print(f"running {path.name}", flush=True)
         run(notebook, path)
-        write_whole(store, json.dumps({"key": key, "outputs": [cell.outputs for cell in cells]}))
+        return [cell.outputs for cell in code_cells(notebook)]
+
+    name = path.resolve().relative_to(ROOT).with_suffix("").as_posix()
+    outputs = remembered(name, [cell.source for cell in code_cells(notebook)], fresh_outputs)
+    for cell, own in zip(code_cells(notebook), outputs, strict=True):
+        cell.outputs = nbformat.from_dict(own)
     return notebook
 
 

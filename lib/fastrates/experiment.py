@@ -207,7 +207,7 @@ def fit_rate(
         resampled = np.array([statistic(table.take(pick, axis=0), axis=0) for pick in picks])
         band = np.quantile(resampled, QUANTILES, axis=0)
         # A resample with no positive value at some size has no slope, and counts against both ends.
-        usable = (resampled > 0).all(axis=1)
+        usable = resampled.min(axis=1) > 0
         slopes = (np.log(np.where(usable[:, None], resampled, 1)) - factor) @ weights
         low = np.quantile(np.where(usable, slopes, -np.inf), QUANTILES[0], method="lower")
         high = np.quantile(np.where(usable, slopes, np.inf), QUANTILES[1], method="higher")

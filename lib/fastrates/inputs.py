@@ -18,7 +18,7 @@ def finite(name: str, values: ArrayLike) -> Array:
         if array.dtype.kind in "cmM":
             raise TypeError(f"got {array.dtype}")
         array = array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold real numbers only: {error}") from None
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, but holds NaN, infinity or a missing value")

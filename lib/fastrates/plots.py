@@ -39,9 +39,9 @@ def subplots(ncols: int = 1, nrows: int = 1, **options: Any) -> tuple[Figure, An
     >>> len(figure.axes)
     2
     """
-    from matplotlib import cycler, pyplot
+    from matplotlib import pyplot, rcsetup
 
-    pyplot.style.use(STYLE | {"axes.prop_cycle": cycler(color=COLORS)})
+    pyplot.style.use(STYLE | {"axes.prop_cycle": rcsetup.cycler(color=COLORS)})
     size = (6.4, 3.6 * nrows) if ncols == 1 else (8.2, 3.3 * nrows)
     defaults: dict[str, Any] = {"figsize": size, "layout": "constrained"}
     return pyplot.subplots(nrows, ncols, **defaults | options)
