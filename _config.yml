@@ -23,9 +23,12 @@ sphinx:
   config:
     autodoc_typehints: none
     autodoc_member_order: bysource
-    napoleon_use_ivar: true
+    # Docstrings name types in words, such as ndarray, which have no page to link to.
+    nitpick_ignore_regex: [["py:.*", ".*"]]
+    napoleon_custom_sections: [[Attributes, params_style]]
     napoleon_use_param: false
     napoleon_use_rtype: false
+    html_context: {default_mode: auto}
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_js_files: [fold.js, explorer.js]

@@ -64,11 +64,24 @@ def drop_thebe(app: Sphinx, name: str, template: str, context: dict[str, Any], _
     scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename}{s.attributes}"]
 
 
+def show_formula(app: Sphinx, kind: str, name: str, value: Any, _: Any, lines: list[str]) -> None:
+    """Open a formula's entry on the API page with its arguments and its expression."""
+    if kind == "data" and hasattr(value, "expr"):
+        from sympy import latex
+
+        arguments = ", ".join(
+            f"``{word}`` (:math:`{latex(s)}`)" for word, s in value.symbols.items()
+        )
+        lines[:0] = ["Called with", f"{arguments}.", "", f".. math:: {latex(value.expr)}", ""]
+
+
 def setup(app: Sphinx) -> dict[str, Any]:
     pages = Pages()
+    app.setup_extension("sphinx.ext.autodoc")
     app.add_role("evidence", EvidenceBadge())
     app.connect("env-get-outdated", pages.compose)
     app.connect("source-read", pages.supply)
     app.connect("html-page-context", drop_thebe, priority=900)
+    app.connect("autodoc-process-docstring", show_formula, priority=400)
     app.connect("build-finished", pages.write_ledger)
     return {"parallel_read_safe": True}
