@@ -34,5 +34,18 @@ sphinx:
     html_js_files: [fold.js, explorer.js]
     html_theme_options:
       navbar_persistent: []
+    # A printed index would need xindy.
+    latex_domain_indices: false
+    latex_elements:
+      makeindex: ""
+      printindex: ""
+      extraclassoptions: openany,oneside
+      extrapackages: |
+        \newenvironment{sphinxclassstep}{\begin{quote}\small}{\end{quote}}
+        % The parts' captions carry their own numbers.
+        \let\numberedpart\part
+        \renewcommand{\part}[1]{\numberedpart*{#1}\addcontentsline{toc}{part}{#1}}
+        \newenvironment{sphinxVerbatimInput}{}{}
+        \newenvironment{sphinxVerbatimOutput}{}{}
     nb_render_markdown_format: myst
     use_multitoc_numbering: false

@@ -6,6 +6,7 @@ from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 from sphinx.util.docutils import SphinxRole
 
@@ -17,7 +18,7 @@ from ledger import Ledger, steps_of
 class EvidenceBadge(SphinxRole):
     def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
         kind = self.text.split()[-1]
-        return [nodes.inline(self.text, self.text, classes=["evidence", f"is-{kind}"])], []
+        return [nodes.strong(self.text, self.text, classes=["evidence", f"is-{kind}"])], []
 
 
 class Pages:
@@ -75,10 +76,17 @@ def show_formula(app: Sphinx, kind: str, name: str, value: Any, _: Any, lines: l
         lines[:0] = ["Called with", f"{arguments}.", "", f".. math:: {latex(value.expr)}", ""]
 
 
+def use_plain_latex_class(app: Sphinx, config: Config) -> None:
+    """Jupyter Book overrides this setting with a class that needs 1.4 GB of fonts."""
+    config.latex_theme = "manual"
+    config.latex_documents = [(*document[:4], "manual") for document in config.latex_documents]
+
+
 def setup(app: Sphinx) -> dict[str, Any]:
     pages = Pages()
     app.setup_extension("sphinx.ext.autodoc")
     app.add_role("evidence", EvidenceBadge())
+    app.connect("config-inited", use_plain_latex_class, priority=900)
     app.connect("env-get-outdated", pages.compose)
     app.connect("source-read", pages.supply)
     app.connect("html-page-context", drop_thebe, priority=900)

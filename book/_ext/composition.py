@@ -64,7 +64,7 @@ def compose_notebook(page: str, notebook: NotebookNode, ledger: Ledger, html: bo
         if "hide-cell" in tags:
             cell.metadata["mystnb"] = {key: f"{text} and checks" for key, text in FOLDED.items()}
         if not html:
-            cell.metadata["tags"] = [tag.replace("hide-input", "remove-input") for tag in tags]
+            cell.metadata["tags"] = [re.sub("hide-(input|cell)", "remove-input", t) for t in tags]
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = compose_prose(cell.source, ledger, html)

@@ -51,7 +51,7 @@ def self_bounding() -> Data:
     return {
         "controls": [
             {"label": "noise law", "values": list(families)},
-            _slider("heavier tail, or wider gap", shapes, 0.5),
+            _slider("tail weight or gap", shapes, 0.5),
         ],
         "offsets": _listed(offsets),
         "laws": [[frame(*family(shape)) for shape in shapes] for family in families.values()],

@@ -71,11 +71,16 @@ def _links(steps: list[Step]) -> str:
     return " ".join(links) or badge("not covered")
 
 
+def _sized(widths: str, header: list[str], rows: list[list[str]]) -> str:
+    """Write a table with fixed columns, without which a long one does not wrap in the PDF."""
+    return f":::{{table}}\n:widths: {widths}\n\n{markdown_table(header, rows)}\n:::\n\n"
+
+
 def tables(ledger: Ledger, paper: str) -> str:
     """List a paper's results and equations, with a link to each of their steps."""
     if paper == "book":
         own = [[item, _links(ledger.on(paper, item))] for item in ledger.results(paper)]
-        return markdown_table(["Result", "Its steps"], own)
+        return _sized("1 2", ["Result", "Its steps"], own)
     results = [
         [
             f"**{item}**, {entry['about']}",
@@ -85,12 +90,8 @@ def tables(ledger: Ledger, paper: str) -> str:
         for item, entry in PAPERS[paper]["results"].items()
     ]
     numbered = [[item, _links(ledger.on(paper, item))] for item in equations(paper)]
-    return "\n\n".join(
-        [
-            markdown_table(["Result", "Its own steps", "With all that it rests on"], results),
-            markdown_table(["Equation", "Its steps"], numbered),
-        ]
-    )
+    header = ["Result", "Its own steps", "With all that it rests on"]
+    return _sized("3 4 3", header, results) + _sized("1 5", ["Equation", "Its steps"], numbered)
 
 
 def errata(ledger: Ledger, paper: str) -> str:
@@ -100,7 +101,7 @@ def errata(ledger: Ledger, paper: str) -> str:
         if step.paper == paper and step.erratum:
             if step.page != page:
                 page = step.page
-                blocks.append(f"```{{rubric}} In {{doc}}`/{page}`\n```")
+                blocks.append(f"**In {{doc}}`/{page}`**")
             link = f"\n\n[See this step in its chapter](#{step.anchor})\n::::"
             blocks.append(step_box(step, anchored=False).removesuffix("\n::::") + link)
     return "\n\n".join(blocks)

@@ -88,6 +88,7 @@ def test_page(visit, name):
     page.evaluate("document.querySelectorAll('.toggle-hidden').forEach(d => d.className = '')")
 
     assert not re.findall(r".{0,30}(?:\$|\\[a-zA-Z(\[]|\{glue|:::).{0,30}", page.evaluate(PROSE))
+    assert "{evidence}" not in page.locator("article").text_content()
     assert not page.locator("mjx-assistive-mml [mathcolor=red], mjx-merror").all_text_contents()
 
     links = set(page.locator("a[href]").evaluate_all("links => links.map(link => link.href)"))
