@@ -58,7 +58,7 @@ def compose_notebook(page: str, notebook: NotebookNode, ledger: Ledger, html: bo
     for output, step in steps_of(page, notebook):
         output.data = {"text/markdown": ledger_pages.step_box(step)}
     for cell in code_cells(notebook):
-        cell.outputs = [_as_figure(out) for out in cell.outputs if "caption" not in _marks(out)]
+        cell.outputs = [_as_figure(out) for out in cell.outputs if "lab_only" not in _marks(out)]
         tags = cell.metadata.get("tags", [])
         cell.metadata = {"tags": tags, "mystnb": FOLDED}
         if "hide-cell" in tags:

@@ -39,7 +39,7 @@ def figure(fig: Figure, caption: str, *, alt: str) -> None:
         **{"image/png": {"width": round(100 * fig.get_figwidth())}},
         fastrates={"figure": {"caption": caption, "alt": alt}},
     )
-    publish({"text/markdown": caption, "text/plain": caption}, fastrates={"caption": True})
+    publish({"text/markdown": caption, "text/plain": caption}, fastrates={"lab_only": True})
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -69,3 +69,6 @@ def quote(**texts: Any) -> None:
         # The role evaluates a literal, and would shorten an unquoted 0.50 to 0.5.
         data = {prefix + "text/plain": repr(str(text))}
         publish(data, scrapbook={"name": name, "mime_prefix": prefix})
+    # JupyterLab does not fill in the role, so the values show under the cell there.
+    listing = "\n".join(f"{name}: {text}" for name, text in texts.items())
+    publish({"text/plain": listing}, fastrates={"lab_only": True})

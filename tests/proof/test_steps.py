@@ -30,6 +30,11 @@ def test_a_false_or_empty_claim_stops_the_chapter(claim, shown):
     assert not shown
 
 
+def test_a_claim_that_collapsed_to_false_is_not_a_refutation():
+    with pytest.raises(StepFailed, match="evaluate=False"):
+        paper.refuted("(1)", "", sp.Integer(2) < 1, erratum="e")
+
+
 def test_undecided_is_neither_proved_nor_refuted(monkeypatch):
     undecided = Verdict(status="undecided", witness=None, method="", claim=x > 0, where=())
     monkeypatch.setattr(steps, "check", lambda *_: undecided)

@@ -52,10 +52,7 @@ class Steps:
         erratum: str = "",
     ) -> None:
         """Require that `check` proves `claim` for all values that satisfy `where`."""
-        if isinstance(claim, bool | sp.logic.boolalg.BooleanAtom):
-            raise StepFailed(f"{item}: the claim is already {claim}; write it with evaluate=False")
-        if isinstance(claim, sp.Rel) and claim.lhs == claim.rhs:
-            raise StepFailed(f"{item}: both sides are the same expression, so nothing is checked")
+        _require_content(item, claim)
         self._decided(item, says, "proved", check(claim, where), erratum)
 
     def refuted(
@@ -69,6 +66,7 @@ class Steps:
         witness: Mapping[sp.Symbol, Any] | None = None,
     ) -> None:
         """Require that `claim` is false at `witness`, or at a point that `check` finds."""
+        _require_content(item, claim)
         verdict = check(claim, where)
         if witness is not None:
             point = {symbol: sp.sympify(value, strict=True) for symbol, value in witness.items()}
@@ -162,6 +160,13 @@ class Steps:
             },
             fastrates={"step": record},
         )
+
+
+def _require_content(item: Items, claim: sp.Basic) -> None:
+    if isinstance(claim, bool | sp.logic.boolalg.BooleanAtom):
+        raise StepFailed(f"{item}: the claim is already {claim}; write it with evaluate=False")
+    if isinstance(claim, sp.Rel) and claim.lhs == claim.rhs:
+        raise StepFailed(f"{item}: both sides are the same expression, so nothing is checked")
 
 
 def _relative(rtol: float) -> str:
