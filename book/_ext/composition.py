@@ -9,7 +9,7 @@ from nbformat import NotebookNode
 
 import explorers
 import ledger_pages
-from execution import CACHE, ROOT, code_cells
+from execution import CACHE, LANGUAGE, ROOT, code_cells
 from ledger import PAPERS, Ledger, label, steps_of
 
 RESULT_BOX = re.compile(
@@ -57,7 +57,10 @@ def compose_notebook(page: str, notebook: NotebookNode, ledger: Ledger, html: bo
     """Rewrite steps and figures as MyST, so that they get anchors, captions and a printed form."""
     for output, step in steps_of(page, notebook):
         output.data = {"text/markdown": ledger_pages.step_box(step)}
+    # A run leaves these marks and remembered outputs do not, which would look like a change.
+    notebook.metadata["language_info"] = LANGUAGE
     for cell in code_cells(notebook):
+        cell.execution_count = None
         cell.outputs = [_as_figure(out) for out in cell.outputs if "lab_only" not in _marks(out)]
         tags = cell.metadata.get("tags", [])
         cell.metadata = {"tags": tags, "mystnb": FOLDED}

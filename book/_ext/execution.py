@@ -21,6 +21,7 @@ CACHE = ROOT / "_build" / "outputs"
 LIBRARY = ROOT / "lib"
 PACKAGES = ["matplotlib", "mpmath", "numpy", "pandas", "scipy", "sympy", "z3-solver"]
 CELL_SECONDS = 600
+LANGUAGE = {"name": "python", "file_extension": ".py", "pygments_lexer": "ipython3"}
 
 
 class NotebookFailed(Exception):

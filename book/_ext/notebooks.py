@@ -18,7 +18,7 @@ import execution
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-    "language_info": {"name": "python", "file_extension": ".py", "pygments_lexer": "ipython3"},
+    "language_info": execution.LANGUAGE,
 }
 SEED_LINE = re.compile(r"^SEED = 0\b", re.MULTILINE)
 OTHER_SEEDS = range(1, 11)

@@ -2,6 +2,8 @@ import nbformat
 import pytest
 
 import execution
+from composition import compose_notebook
+from ledger import Ledger
 
 
 @pytest.fixture
@@ -29,6 +31,12 @@ def test_a_change_to_the_library_reruns_a_chapter_and_a_change_to_prose_does_not
     assert printed("After.") == first
     (execution.LIBRARY / "answer.py").write_text("value = 22")
     assert (first[0], printed("After.")[0]) == ("1", "22")
+
+
+def test_a_remembered_run_gives_the_same_page_as_a_fresh_one(write_notebook):
+    path = write_notebook("1 + 1")
+    fresh, again = (compose_notebook("p", execution.executed(path), Ledger([]), True) for _ in "ab")
+    assert fresh == again
 
 
 @pytest.mark.parametrize(
