@@ -24,7 +24,7 @@ lab: $(READY)
 
 pdf: $(READY)
 	@command -v latexmk >/dev/null && command -v xelatex >/dev/null || { \
-	  echo "make pdf needs latexmk, XeLaTeX and the GNU FreeFont family. On Debian or Ubuntu:"; \
+	  echo "make pdf needs latexmk, XeLaTeX and two font packages. On Debian or Ubuntu:"; \
 	  echo "  sudo apt-get install latexmk texlive-xetex texlive-fonts-recommended fonts-freefont-otf"; exit 1; }
 	$(BIN)/jupyter-book build . --builder latex --warningiserror --keep-going
 	cd _build/latex && latexmk -xelatex -silent -halt-on-error fastrates.tex
