@@ -105,8 +105,8 @@ def phase_diagram() -> Data:
         "regime": (1 + np.sign(p - q * (margin + 1))).astype(int).tolist(),
         "regimes": ["limited by margin mass", "critical, with a logarithm", "limited by growth"],
         "alt": "The exponent over growth and margin, with the critical line.",
-        "caption": "Darker is faster, from exponent ½ (palest) to 1½ and above. Left of the line "
-        "only m matters; right of it, only p and q. Slide q to 0, and every fast rate is gone.",
+        "caption": "Darker is faster, from exponent ½ (palest) to 1½ and above. Below the line "
+        "only m matters; above it, only p and q. Slide q to 0, and every fast rate is gone.",
     }
 
 

@@ -18,7 +18,7 @@ def badges(counts: Counter[str]) -> str:
 
 def step_box(step: Step, *, anchored: bool = True) -> str:
     blocks = [
-        f"{badge(step.evidence)} **{', '.join(step.items)}** {step.says}",
+        f"{badge(step.evidence)} **{', '.join(step.items)}** · {step.says}",
         step.claim and f"$$\n{step.claim}\n$$",
         step.detail and f":::{{container}} step-detail\n{step.detail}\n:::",
         step.erratum and f"**Erratum.** {step.erratum}",

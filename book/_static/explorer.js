@@ -77,14 +77,14 @@
         `and ${data.linear[p].toFixed(3)} in a linear one.`;
     },
     "phase-diagram"(svg, data, [p, q, m]) {
-      const plot = axes(svg, ["growth p", [1, 2, 3, 4, 5, 6]], ["margin m", [0, 2, 4, 6, 8]]);
+      const plot = axes(svg, ["margin m", [0, 2, 4, 6, 8]], ["growth p", [1, 2, 3, 4, 5, 6]]);
       const [growths, , margins] = data.controls.map((control) => control.values);
-      const steps = [growths, margins].map((values) => values[1] - values[0]);
+      const steps = [margins, growths].map((values) => values[1] - values[0]);
       data.shade[q].forEach((row, i) =>
-        row.forEach((shade, j) => plot.tile(growths[i], margins[j], ...steps, data.colors[shade])),
+        row.forEach((shade, j) => plot.tile(margins[j], growths[i], ...steps, data.colors[shade])),
       );
-      plot.line(data.critical[q], margins, "critical line p = q(m + 1)", "#D55E00");
-      plot.point(growths[p], margins[m]);
+      plot.line(margins, data.critical[q], "critical line p = q(m + 1)", "#D55E00");
+      plot.point(margins[m], growths[p]);
       const regime = data.regimes[data.regime[q][p][m]];
       return `Regret falls with exponent ${data.exponent[q][p][m].toFixed(3)}: ${regime}.`;
     },

@@ -12,9 +12,9 @@ trade:
     Theorem 2: {about: linear markets, uses: [Lemma 1, (3)-(12)]}
     Theorem 3: {about: smooth markets, uses: [Lemma 1, (5), (11)-(19)]}
     Proposition 5: {about: the lower bound, uses: [(20)-(23), (32)]}
-    Remark 1: {about: two-bit feedback}
+    Remark 1: {about: two-bit feedback, uses: [Remark 6]}
     Remark 4: {about: the rates compared}
-    Remark 6: {about: the linear lower bound}
+    Remark 6: {about: the linear lower bound, uses: [(20)-(23), (32)]}
     Q1: {about: the logarithm}
     Q2: {about: the constant}
     Q3: {about: noise that depends on the context}
@@ -44,7 +44,7 @@ control:
     Corollary 4.1: {about: the empirical problem is well posed, uses: [Theorem 4]}
     Lemma 1: {about: a truncated negative moment, uses: [(B.1)-(B.4)]}
     Lemma 2: {about: the logarithmic term, uses: [Lemma 4, (B.5), (B.6)]}
-    Lemma 3: {about: a finite negative moment}
+    Lemma 3: {about: a finite negative moment, uses: [(B.3)]}
     Lemma 4: {about: Hölder's inequality with slack}
     Lemma 5: {about: signed powers}
     Lemma 6: {about: divided differences, uses: [(D.18), (D.20)-(D.23)]}
