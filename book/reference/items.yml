@@ -13,7 +13,7 @@ trade:
     Theorem 3: {about: smooth markets, uses: [Lemma 1, (5), (11)-(19)]}
     Proposition 5: {about: the lower bound, uses: [(20)-(23), (32)]}
     Remark 1: {about: two-bit feedback, uses: [Remark 6]}
-    Remark 4: {about: the rates compared}
+    Remark 4: {about: the rates compared, uses: [Theorem 2, Theorem 3]}
     Remark 6: {about: the linear lower bound, uses: [(20)-(23), (32)]}
     Q1: {about: the logarithm}
     Q2: {about: the constant}
