@@ -87,3 +87,34 @@ def test_the_theory_line_carries_the_logarithm():
 def test_fit_rate_names_a_bad_argument(sizes, values, culprit):
     with pytest.raises(ValueError, match=f"^{culprit} must"):
         fit_rate(sizes, values)
+
+
+@pytest.mark.parametrize("runs", [2, 3, 6])
+def test_the_interval_covers_the_slope_with_few_runs(runs):
+    rng = np.random.default_rng(0)
+    fits = [fit_rate(SIZES, SIZES * rng.gamma(9, size=(runs, 6))) for _ in range(100)]
+    assert np.mean([fit.interval[0] <= 1 <= fit.interval[1] for fit in fits]) >= 0.85
+    assert (
+        0.85
+        <= np.mean([(fit.band[0] <= 9 * SIZES) & (fit.band[1] >= 9 * SIZES) for fit in fits])
+        < 0.99
+    )
+
+
+@pytest.mark.parametrize(
+    "statistic", ["median", lambda table, axis: table.mean(), lambda table, axis: table[0] * np.nan]
+)
+def test_fit_rate_names_a_bad_statistic(statistic):
+    with pytest.raises((TypeError, ValueError), match="statistic must"):
+        fit_rate(SIZES, [SIZES, SIZES], statistic=statistic)
+
+
+@pytest.mark.parametrize("task", [lambda rng: None, lambda rng: np.ones(rng.integers(1, 99))])
+def test_replicate_refuses_missing_and_ragged_results(task):
+    with pytest.raises((TypeError, ValueError), match="results of task"):
+        replicate(task, 3)
+
+
+def test_an_executor_is_not_a_map():
+    with ThreadPoolExecutor(1) as pool, pytest.raises(TypeError, match="executor.map"):
+        replicate(lambda rng: 0, 2, workers=pool)

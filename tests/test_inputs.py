@@ -16,7 +16,9 @@ def test_a_column_in_any_container(values):
 @pytest.mark.parametrize(
     "values",
     [
+        None,
         [1, None],
+        np.ma.array([1, 2], mask=[False, True]),
         pd.Series([1, None], dtype="Int64"),
         pd.Series(pd.to_datetime(["2020-01-01"])),
         [[1, 2], [3, 4]],

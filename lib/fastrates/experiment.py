@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 from tqdm import tqdm
 
 from fastrates.inputs import Array, column, count, finite, number
@@ -21,8 +21,18 @@ Seed = int | np.random.SeedSequence | np.random.Generator | None
 Workers = int | Callable[..., Iterable[Any]]
 
 MAX_RUNS = 10**6
+FEW_RUNS = 30
 RESAMPLES = 1000
 QUANTILES = (0.025, 0.975)
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"rng must be a non-negative integer or a Generator, got {rng!r}"
+        ) from None
 
 
 def replicate(
@@ -54,15 +64,11 @@ def replicate(
     ((5, 2), True)
     """
     runs = count("runs", runs, at_most=MAX_RUNS)
-    try:
-        entropy = np.random.default_rng(rng).integers(2**63, size=2).tolist()
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"rng must be a non-negative integer or a Generator, got {rng!r}"
-        ) from None
-    run = partial(_run, task, entropy)
+    run = partial(_run, task, generator(rng).integers(2**63, size=2).tolist())
     if callable(workers):
         results = workers(run, range(runs))
+    elif hasattr(workers, "map"):
+        raise TypeError("workers must be a number or a map: pass executor.map, not the executor")
     elif (processes := count("workers", workers, at_least=-1, at_most=1024)) == 0:
         raise ValueError("workers must be positive, or -1 for one a core, got 0")
     elif processes == 1:
@@ -72,7 +78,8 @@ def replicate(
         from joblib import Parallel, delayed
 
         results = Parallel(processes, return_as="generator")(map(delayed(run), range(runs)))
-    return np.array(list(tqdm(results, total=runs, unit="run", delay=2, leave=False)), dtype=float)
+    finished = list(tqdm(results, total=runs, unit="run", delay=2, leave=False))
+    return finite("the results of task", finished)
 
 
 def _run(task: Callable[..., ArrayLike], entropy: list[int], index: int) -> ArrayLike:
@@ -160,6 +167,7 @@ def fit_rate(
     values
         Shape ``(runs, len(sizes))``, and the interval comes from resampling whole runs; or shape
         ``(len(sizes),)``, and it comes from the scatter about the line (infinite for two points).
+        Resampling understates the noise of fewer than 30 runs, so Student's factor widens it.
     log_power
         A known power of the logarithm, to divide out before fitting.
     statistic
@@ -184,7 +192,11 @@ def fit_rate(
         raise ValueError(
             f"values must have shape ({len(points)},) or (runs, {len(points)}), got {table.shape}"
         )
-    centre = np.array(statistic(table, axis=0))
+    if not callable(statistic):
+        raise TypeError(f"statistic must be a function such as np.median, got {statistic!r}")
+    centre = finite("the result of statistic", statistic(table, axis=0)).copy()
+    if centre.shape != points.shape:
+        raise ValueError(f"statistic must give one number a size, got shape {centre.shape}")
     if centre.min() <= 0:
         raise ValueError(
             f"values must be positive on average, got {centre.min()} at {points[centre.argmin()]:g}"
@@ -202,8 +214,8 @@ def fit_rate(
             margin = stdtrit(spare, QUANTILES[1]) * np.sqrt(scatter * (weights @ weights))
         low, high = slope - margin, slope + margin
     else:
-        generator, runs = np.random.default_rng(rng), len(table)
-        picks = (generator.integers(runs, size=runs) for _ in range(RESAMPLES))
+        source, runs = generator(rng), len(table)
+        picks = (source.integers(runs, size=runs) for _ in range(RESAMPLES))
         resampled = np.array([statistic(table.take(pick, axis=0), axis=0) for pick in picks])
         band = np.quantile(resampled, QUANTILES, axis=0)
         # A resample with no positive value at some size has no slope, and counts against both ends.
@@ -211,6 +223,10 @@ def fit_rate(
         slopes = (np.log(np.where(usable[:, None], resampled, 1)) - factor) @ weights
         low = np.quantile(np.where(usable, slopes, -np.inf), QUANTILES[0], method="lower")
         high = np.quantile(np.where(usable, slopes, np.inf), QUANTILES[1], method="higher")
+        if runs < FEW_RUNS:
+            widen = stdtrit(runs - 1, QUANTILES[1]) / ndtri(QUANTILES[1]) / np.sqrt(1 - 1 / runs)
+            low, high = slope + widen * (low - slope), slope + widen * (high - slope)
+            band = centre * (np.maximum(band, 0) / centre) ** widen
     return RateFit(slope, (float(low), float(high)), points.copy(), centre, band, log_power)
 
 

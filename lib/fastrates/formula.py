@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from fastrates.inputs import finite
+from fastrates.inputs import broadcast
 
 
 class Formula:
@@ -49,15 +49,10 @@ class Formula:
         given = dict(zip(self.symbols, positional, strict=False)) | named
         if given.keys() != self.symbols.keys() or len(given) != len(positional) + len(named):
             raise TypeError(f"expected the arguments {', '.join(self.symbols)}")
-        values = [given[name] for name in self.symbols]
-        if any(isinstance(value, sp.Basic) for value in values):
-            return self._substitute([sp.sympify(value, strict=True) for value in values])
-        arrays = [finite(name, given[name]) for name in self.symbols]
-        try:
-            arrays = list(np.broadcast_arrays(*arrays))
-        except ValueError:
-            shapes = ", ".join(f"{name} {np.shape(given[name])}" for name in self.symbols)
-            raise ValueError(f"the shapes do not broadcast: {shapes}") from None
+        values = {name: given[name] for name in self.symbols}
+        if any(isinstance(value, sp.Basic) for value in values.values()):
+            return self._substitute([_symbolic(*item) for item in values.items()])
+        arrays = broadcast(**values)
         # NumPy evaluates every branch of a Piecewise, even where it is undefined.
         with np.errstate(all="ignore"):
             for condition, holds in zip(self.where, self._conditions(*arrays), strict=True):
@@ -87,3 +82,10 @@ class Formula:
     def __getstate__(self) -> dict[str, Any]:
         # Lambdified functions cannot be pickled; a worker process makes its own.
         return {"expr": self.expr, "where": self.where, "symbols": self.symbols}
+
+
+def _symbolic(name: str, value: Any) -> sp.Expr:
+    try:
+        return sp.sympify(value, strict=True)
+    except sp.SympifyError:
+        raise TypeError(f"beside a symbol, {name} must be one number, got {value!r}") from None

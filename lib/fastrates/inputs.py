@@ -12,6 +12,8 @@ Array = NDArray[np.float64]
 
 def finite(name: str, values: ArrayLike) -> Array:
     """Return `values` as a float array with no NaN and no infinity."""
+    if values is None:
+        raise TypeError(f"{name} must hold real numbers, got None")
     try:
         array = np.asarray(values)
         # NumPy would cast these silently, dropping the imaginary part or counting nanoseconds.
@@ -20,9 +22,24 @@ def finite(name: str, values: ArrayLike) -> Array:
         array = array.astype(float, copy=False)
     except (OverflowError, TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold real numbers only: {error}") from None
-    if not np.isfinite(array).all():
+    if not np.isfinite(array).all() or np.ma.is_masked(values):
         raise ValueError(f"{name} must be finite, but holds NaN, infinity or a missing value")
     return array
+
+
+def broadcast(**named: ArrayLike) -> tuple[Array, ...]:
+    """Return finite arrays of one shape; a frame with one column counts as a sequence."""
+    arrays = {
+        name: column(name, values)
+        if len(getattr(values, "columns", ())) == 1
+        else finite(name, values)
+        for name, values in named.items()
+    }
+    try:
+        return np.broadcast_arrays(*arrays.values())
+    except ValueError:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
+        raise ValueError(f"the shapes do not broadcast: {shapes}") from None
 
 
 def column(name: str, values: ArrayLike) -> Array:

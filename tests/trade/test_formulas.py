@@ -1,5 +1,6 @@
 """The formulas at points worked out by hand."""
 
+import pandas as pd
 import pytest
 import sympy as sp
 from numpy.testing import assert_allclose
@@ -54,3 +55,10 @@ def test_symbols():
 def test_domain(arguments, name):
     with pytest.raises(ValueError, match=name):
         trade.smooth_exponent(*arguments)
+
+
+def test_exponents_pair_a_frame_with_a_list():
+    orders = pd.DataFrame({"p": [1.5, 2]})
+    assert trade.smooth_exponent(orders, 1, [1, 2]).tolist() == [0.5, 0.5]
+    with pytest.raises(TypeError, match="smoothness must be one number"):
+        trade.smooth_exponent(sp.Symbol("p"), [0.5, 1], 1)

@@ -124,6 +124,10 @@ def test_stable_laws():
     assert trade.price_regret(-0.5, skewed) == pytest.approx(direct)
     with pytest.raises(ArithmeticError, match="light tail"):
         trade.expected_gain(-50, skewed)
+    weight = 2 / np.pi * special.gamma(1.8) * np.sin(0.9 * np.pi)
+    assert trade.expected_gain(1e9, skewed) == pytest.approx(
+        2 * weight * 1.8 / 0.8 * 1e9**-0.8, 1e-6, 0
+    )
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -195,6 +199,10 @@ def test_containers_and_shapes():
         (stats.levy_stable(0.9, 0), "undefined"),
         (stats.t(-1), "not valid"),
         (stats.t, "parameters"),
+        (stats.Normal, "each parameter"),
+        (stats.Normal(sigma=[1, 2]), "each parameter"),
+        (stats.poisson([1, 2], loc=-1), "shape parameters"),
+        (stats.norm(0, [1, 2]), "2 laws"),
         ([], "at least one"),
         ([1, np.nan], "finite"),
     ],
@@ -202,3 +210,60 @@ def test_containers_and_shapes():
 def test_bad_laws(law, message):
     with pytest.raises(ValueError, match=f"other.*{message}"):
         trade.price_regret(0.1, stats.norm(), law)
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        centred(stats.jf_skew_t, 0.8, 3),
+        centred(stats.ncf, 27, 27, 0.4),
+        stats.tukeylambda(-0.6),
+        stats.tukeylambda(0),
+        stats.vonmises(2),
+    ],
+    ids=lambda law: law.dist.name,
+)
+def test_densities_that_scipy_gets_wrong_far_out(law):
+    offsets = np.array([-3, -0.1, 1e-7, 2.5])
+    low = law.support()[0]
+    direct = [integrate.quad(lambda s: 2 * s * law.pdf(s), 0, max(d, low))[0] for d in offsets]
+    assert_allclose(trade.price_regret(offsets, law), direct, rtol=1e-6)
+    assert_allclose(trade.expected_gain(offsets, law) + direct, trade.expected_gain(0, law), 1e-6)
+
+
+def test_tukey_gain_matches_the_integral_of_its_quantiles():
+    expected = 2 * (1 - 0.5**-0.6) / (-0.6 * 0.4)
+    assert trade.expected_gain(0, stats.tukeylambda(-0.6)) == pytest.approx(expected)
+
+
+def test_regret_keeps_growing_beyond_the_table():
+    law, far = stats.t(1.005), np.array([-1e50, 1e31])
+    expected = 2 * (1.005 * law.pdf(0) - (1.005 + far**2) * law.pdf(far)) / 0.005
+    assert_allclose(trade.price_regret(far, law), expected, rtol=1e-6)
+
+
+def test_extreme_scales():
+    assert_allclose(trade.price_regret(1e300, stats.laplace(0, 1e-20)), 1e-20)
+    assert_allclose(trade.price_regret(1e199, trade.Bumps([0], [1], 1e200)), 1e198)
+    far = trade.Bumps([-1e12, 1e12], [0.5, 0.5], width=0.001)
+    assert_allclose([trade.expected_gain(0, far), far.absolute_moment(1.5)], [1e12, 1e18])
+
+
+def test_data_centred_in_single_precision():
+    data = np.random.default_rng(0).normal(100, 1, 1000).astype(np.float32)
+    expected = trade.expected_gain(0.1, data - data.mean(dtype=float))
+    assert trade.expected_gain(0.1, data - data.mean()) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="mean zero"):
+        trade.expected_gain(0.1, data)
+
+
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs SciPy 1.16")
+def test_a_discrete_random_variable_is_not_taken_for_a_density():
+    with pytest.raises(ValueError, match="frozen form"):
+        trade.expected_gain(0, stats.Binomial(n=4, p=0.5))
+
+
+def test_realised_gain_pairs_a_frame_with_lists():
+    assert trade.realised_gain(pd.DataFrame({"price": [1, 9]}), [0, 0], [3, 4]).tolist() == [3, 0]
+    with pytest.raises(ValueError, match=r"price \(3,\), first \(2,\)"):
+        trade.realised_gain([1, 2, 3], [0, 0], 4)

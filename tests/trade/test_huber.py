@@ -83,3 +83,10 @@ def test_an_unconverged_fit_raises(monkeypatch):
     monkeypatch.setattr(huber, "MAX_STEPS", 1)
     with pytest.raises(RuntimeError, match="did not converge"):
         huber_fit(*sample(4), 1)
+
+
+def test_a_huge_threshold_gives_least_squares():
+    rng = np.random.default_rng(0)
+    contexts, responses = rng.random((50, 2)), rng.standard_t(1.5, 50)
+    expected = np.linalg.lstsq(contexts, responses)[0]
+    assert huber_fit(contexts, responses, 1e300) == pytest.approx(expected)

@@ -60,6 +60,7 @@ def test_corners_belong_to_the_cube():
     learner = trade.TruncatedCells(2, 9, 9, bandwidth=1 / 49)
     rule = trade.replay(learner, [0, 1], [1, 2], [1, 2]).rule
     assert rule([0.01, 0.5, 0.99]).tolist() == [1, 0, 2]
+    assert rule([]).shape == (0,)
     with pytest.raises(ValueError, match="cube"):
         rule([1.01])
 
@@ -71,11 +72,20 @@ def test_least_squares_with_collinear_contexts():
     assert_allclose(trade.replay(trade.LeastSquares(), *log).prices, expected, rtol=1e-7)
 
 
-def test_least_squares_ignores_the_units_of_contexts():
+@pytest.mark.parametrize("change", [[1e-6, 1e6], 1e-200, 1e200])
+def test_least_squares_ignores_the_units_of_contexts(change):
     contexts, first, second = random_log(70, 2)
-    logs = [(contexts * units, first, second) for units in (1, [1e-6, 1e6])]
+    logs = [(contexts * units, first, second) for units in (1, change)]
     plain, scaled = (trade.replay(trade.LeastSquares(), *log).prices[3:] for log in logs)
     assert_allclose(scaled, plain, rtol=1e-8)
+
+
+def test_least_squares_keeps_a_context_with_a_large_origin():
+    contexts, first, second = random_log(300, 2)
+    plain, moved = (np.c_[np.ones(300), contexts + origin] for origin in (0, 1e7))
+    expected = plain @ np.linalg.lstsq(plain, (first + second) / 2)[0]
+    found = trade.replay(trade.LeastSquares(), moved, first, second).rule(moved)
+    assert_allclose(found, expected, atol=1e-5)
 
 
 def test_median_of_means():

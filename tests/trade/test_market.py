@@ -107,6 +107,7 @@ def test_prices_ignore_the_present_and_the_future():
         trade.Scaled(stats.expon(-1), lambda x: 1 + 3 * x[:, 0]),
         trade.Scaled([-2, -1, 3], lambda x: 0.2 + x),
         lambda x: stats.gamma(2, loc=-2 * (0.3 + x[:, 0]), scale=0.3 + x[:, 0]),
+        lambda x: stats.logistic(scale=0.3 + x),
         lambda x: trade.Bumps([0, 3], np.hstack([1 - x / 2, x / 2])).centred(),
     ],
 )
@@ -131,6 +132,14 @@ def test_replay_takes_tables():
         trade.replay(trade.LeastSquares(), contexts, first, second[1:])
 
 
+def test_a_rule_refuses_reordered_columns():
+    table = pd.DataFrame({"size": [1, 0], "age": [0, 1]})
+    rule = trade.replay(trade.LeastSquares(), table, [2, 5], [2, 5]).rule
+    assert_allclose([rule(table), rule(np.eye(2))], [[2, 5]] * 2)
+    with pytest.raises(ValueError, match="log's columns"):
+        rule(table[["age", "size"]])
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -139,6 +148,8 @@ def test_replay_takes_tables():
         ({"horizon": 10**12}, "horizon"),
         ({"horizon": 2**26, "market": market(contexts=lambda rng, n: np.ones((n, 9)))}, "horizon"),
         ({"rounds": [11]}, "rounds"),
+        ({"horizon": 1000, "rounds": range(1, 1000), "runs": 10**6}, "runs times"),
+        ({"market": market(lambda x: x[:, 0] - x.mean())}, "not draws"),
         ({"learner": trade.LeastSquares}, "instance"),
         ({"learner": Custom(lambda history: 1.0)}, "function of contexts"),
         ({"learner": Custom(lambda history: lambda x: x * np.nan)}, "prices must be finite"),

@@ -77,7 +77,10 @@ def test_one_law_for_each_context():
         (([0, 1], [0.5, 0.6]), "sum to 1"),
         (([0, 1], [1.5, -0.5]), "non-negative"),
         (([0, 1], [1]), "each bump"),
+        (([], []), "each bump"),
+        ((np.zeros((3, 1)), np.ones((4, 1))), "each bump"),
         (([0], [1], 0), "width"),
+        (([1e17], [1]), "width"),
     ],
 )
 def test_bad_bumps(arguments, message):

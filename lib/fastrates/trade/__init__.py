@@ -8,9 +8,10 @@ from fastrates.trade.formulas import linear_exponent, smooth_exponent
 from fastrates.trade.gain import expected_gain, price_regret, realised_gain
 from fastrates.trade.hard import linear_lower_bound, smooth_lower_bound
 from fastrates.trade.huber import huber_fit
+from fastrates.trade.laws import Bumps
 from fastrates.trade.learners import LeastSquares, MedianOfMeans, TruncatedCells, TruncatedLinear
 from fastrates.trade.market import Market, Simulation, simulate
-from fastrates.trade.noise import Bumps, Scaled
+from fastrates.trade.noise import Scaled
 from fastrates.trade.two_stage import TwoStage, two_stage_exponent
 
 __all__ = [

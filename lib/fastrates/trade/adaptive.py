@@ -7,7 +7,8 @@ from scipy.special import chdtri
 
 from fastrates.inputs import Array
 from fastrates.trade.broker import History, Learner, Rule
-from fastrates.trade.huber import newton, whitening
+from fastrates.trade.estimators import blocks, whitening
+from fastrates.trade.huber import newton
 
 # The median of |V - W| under standard normal noise.
 GAUSSIAN_MEDIAN_GAP = 0.954
@@ -46,18 +47,20 @@ class Adaptive(Learner):
     def fit(self, history: History) -> Rule:
         # Subtracting a row before the mean makes a constant column exactly zero.
         origin = history.contexts[0].copy()
-        centred = np.subtract(history.contexts, origin, order="F")
+        features = np.ones((len(origin) + 1, len(history.contexts)))
+        centred = np.subtract(history.contexts, origin, out=features[1:].T)
         centred -= (centre := centred.mean(axis=0))
         basis = whitening(centred)
-        features = np.vstack([np.ones(len(centred)), basis.T @ centred.T])
-        del centred
+        # A long history leaves no room for a second copy, so the whitened rows replace the first.
+        features = features[: basis.shape[1] + 1]
+        for part in blocks(len(centred)):
+            features[1:, part] = basis.T @ centred[part].T
         level = np.median(history.first)
-        responses = np.array([history.first, history.second]) - level
-        threshold = _threshold(responses)
-        responses /= threshold
+        residuals = np.array([history.first, history.second])
+        residuals -= level
+        residuals /= (threshold := _threshold(residuals))
 
-        coefficients = newton(features, responses)
-        residuals = np.subtract(responses, coefficients @ features, out=responses)
+        coefficients = newton(features, residuals)
         coefficients += _skew_correction(features, residuals)
         slopes = threshold * basis @ coefficients[1:] * _shrinkage(coefficients[1:], residuals)
         intercept = level + threshold * coefficients[0] - centre @ slopes
@@ -65,14 +68,15 @@ class Adaptive(Learner):
 
 
 def _middle(values: Array) -> float:
-    """The upper median, at a fraction of the cost of `np.median`."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+    """The upper median, at a fraction of the cost of `np.median`. It reorders `values`."""
+    values.partition(len(values) // 2)
+    return float(values[len(values) // 2])
 
 
 def _threshold(responses: Array) -> float:
     """Huber's 1.345 standard deviations, read from V - W, in which the market value cancels."""
-    sizes, gaps = np.abs(responses[responses != 0]), np.abs(responses[0] - responses[1])
-    spread = _middle(sizes) if len(sizes) else 1.0
+    spread = _middle(np.abs(responses[responses != 0])) if responses.any() else 1.0
+    gaps = np.abs(responses[0] - responses[1])
     # Ties, exact or up to round-off, would pull the median gap to zero.
     gaps = gaps[gaps > 1e-9 * spread]
     return 1.345 * _middle(gaps) / GAUSSIAN_MEDIAN_GAP if len(gaps) else spread
@@ -91,23 +95,27 @@ def _skew_correction(features: Array, residuals: Array) -> Array:
         tails[side], detached = sign * sizes, detached or found
 
     levels = np.abs(tails).max() ** (np.arange(1, LEVELS + 1)[:, None] / LEVELS)
-    excess = np.sign(tails) * (np.minimum(np.abs(tails), levels) - 1)
+    totals, squares = np.zeros((2, LEVELS, len(features)))
+    for part in blocks(len(tails)):
+        excess = np.sign(tails[part]) * (np.minimum(np.abs(tails[part]), levels) - 1)
+        columns = features.take(clipped[part] % features.shape[1], axis=1).T
+        totals += excess @ columns
+        squares += excess**2 @ columns**2
     # Skew that is the same at every context moves only the intercept, so the slopes get a test
     # of their own. A detached cluster is too few points to move them.
     for block, believed in [(slice(0, 1), detached), (slice(1, None), False)]:
-        part = features[block].take(clipped % features.shape[1], axis=1)
-        if len(part):
-            totals = excess @ part.T
-            variances = excess**2 @ (part**2).mean(axis=0) + 1e-12
-            evidence = np.max((totals**2).sum(axis=1) / variances) / chdtri(len(part), FALSE_ALARM)
+        if width := len(features[block]):
+            scores = (totals[:, block] ** 2).sum(axis=1) / (squares[:, block].mean(axis=1) + 1e-12)
+            evidence = scores.max() / chdtri(width, FALSE_ALARM)
             trust = 1 if believed else min(max(evidence - 1, 0), 1)
-            correction[block] = trust * totals[-1] / residuals.size
+            correction[block] = trust * totals[-1, block] / residuals.size
     return correction
 
 
 def _tame(sizes: Array) -> tuple[Array, bool]:
     """Steady the largest values of one tail, and say whether three or more stand far apart."""
-    ranks = np.argsort(sizes)[::-1][: TOP + 1]
+    ranks = np.argpartition(-sizes, TOP)[: TOP + 1] if len(sizes) > TOP else np.arange(len(sizes))
+    ranks = ranks[np.argsort(-sizes[ranks])]
     top = np.log(np.append(sizes[ranks], 1)[: TOP + 1])
     # Under a power tail these are independent exponentials, whose mean is 1 / (tail index).
     spacings = (top[:-1] - top[1:]) * np.arange(1, len(top))
@@ -125,5 +133,5 @@ def _shrinkage(slopes: Array, residuals: Array) -> float:
         return 1.0
     inside = max(np.count_nonzero(np.abs(residuals) <= 1) / residuals.size, 0.5)
     spare = residuals.size - len(slopes) - 1
-    variance = np.minimum(residuals**2, 1).mean() / inside**2 / spare
+    variance = (residuals.clip(-1, 1) ** 2).mean() / inside**2 / spare
     return max(0.0, 1 - (len(slopes) - 2) * variance / (slopes @ slopes))

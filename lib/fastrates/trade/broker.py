@@ -184,11 +184,14 @@ def replay(learner: Learner, contexts: ArrayLike, first: ArrayLike, second: Arra
     if not table.size:
         raise ValueError("contexts must hold at least one round")
     valuations = one_each("first", first, table).copy(), one_each("second", second, table).copy()
-    broker, width = Broker(learner, len(table)), table.shape[1]
+    broker, names = Broker(learner, len(table)), list(getattr(contexts, "columns", []))
     prices = broker.play(table, *valuations)
     rule = broker.fit(table, *valuations)
-    return Replay(
-        prices,
-        realised_gain(prices, *valuations),
-        lambda new: post(rule, rows("contexts", new, width)),
-    )
+
+    def price(new: ArrayLike) -> Array:
+        given = list(getattr(new, "columns", names))
+        if names and given != names:
+            raise ValueError(f"contexts must have the log's columns {names}, got {given}")
+        return post(rule, rows("contexts", new, table.shape[1]))
+
+    return Replay(prices, realised_gain(prices, *valuations), price)

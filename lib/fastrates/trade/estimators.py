@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastrates.inputs import Array, finite, number
 
+CACHED_ROWS = 2**13
 DENSE_CELLS = 2**16
 
 
@@ -30,21 +31,46 @@ def truncate(values: Array, threshold: Any) -> Array:
     return np.where(np.abs(values) <= threshold, values, 0.0)
 
 
-def solve_gram(gram: Array, moment: Array) -> Array:
-    """Solve ``gram @ x = moment``; a singular `gram` gives the shortest least-squares solution."""
-    # Scaling first keeps the rank from depending on the units of the contexts.
-    units = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
-    values, vectors = np.linalg.eigh(gram / np.outer(units, units))
-    vectors, seen = vectors / units[:, None], values > 1e-13 * values[-1]
-    basis = vectors[:, seen]
-    if not seen.all():
-        unseen = np.linalg.qr(vectors[:, ~seen])[0]
+def whitening(design: Array, *, shortest: bool = False) -> Array:
+    """Return B such that ``design @ B`` has orthogonal columns of mean square 1, and full rank.
+
+    ``B @ B.T`` inverts the Gram matrix; if `shortest`, it is the pseudo-inverse of a singular one.
+    Columns are scaled first, so that the rank does not depend on their units.
+    """
+    with np.errstate(all="ignore"):
+        gram = design.T @ design / len(design)
+    units = np.sqrt(gram.diagonal())
+    if units.min() > 1e-100 and units.max() < 1e100:
+        values, vectors = np.linalg.eigh(gram / np.outer(units, units))
+        if values[0] > 1e-5:
+            return vectors / units[:, None] / np.sqrt(values)
+    # The Gram matrix is quick, but loses twice the digits that a QR factor does.
+    parts = [np.linalg.qr(design[part], mode="r") for part in blocks(len(design))]
+    factor = np.vstack(parts)
+    units = np.abs(factor).max(axis=0)
+    units[blank := units == 0] = 1
+    _, values, directions = np.linalg.svd(factor / units, full_matrices=len(factor) < len(units))
+    vectors, rank = (directions / units).T, np.count_nonzero(values > 1e-10)
+    basis = vectors[:, :rank] / values[:rank] * np.sqrt(len(design))
+    basis[blank] = 0
+    if shortest and rank < len(units):
+        unseen = np.linalg.qr(vectors[:, rank:])[0]
         basis -= unseen @ (unseen.T @ basis)
-    return basis @ (moment @ basis / values[seen])
+    return basis
+
+
+def blocks(size: int) -> list[slice]:
+    """Cut `size` rows into pieces that fit the processor's cache."""
+    return [slice(start, start + CACHED_ROWS) for start in range(0, size, CACHED_ROWS)]
+
+
+def cells_per_axis(side: float) -> int:
+    # Rounding must not add a cell when 1 / side is a whole number.
+    return math.ceil(1 / side - 1e-9)
 
 
 def in_cube(contexts: Array) -> Array:
-    if contexts.min() < 0 or contexts.max() > 1:
+    if contexts.min(initial=0) < 0 or contexts.max(initial=1) > 1:
         found = f"from {contexts.min():g} to {contexts.max():g}"
         raise ValueError(f"contexts must lie in the cube [0, 1]^d, but run {found}")
     return contexts
@@ -59,8 +85,7 @@ class Cells:
 
     def __init__(self, contexts: Array, side: float) -> None:
         dimension = contexts.shape[1]
-        # Rounding must not add a cell when 1 / side is a whole number.
-        self.side, self.per_axis = side, math.ceil(1 / side - 1e-9)
+        self.side, self.per_axis = side, cells_per_axis(side)
         self.log_count = dimension * math.log(self.per_axis)
         self.size, self.occupied = self.per_axis**dimension, None
         self.labels = self._keys(contexts)

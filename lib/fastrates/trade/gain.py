@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrates.inputs import Array, finite
-from fastrates.trade.noise import Law, as_law
+from fastrates.inputs import Array, broadcast
+from fastrates.trade.laws import Law
+from fastrates.trade.noise import as_law
 
 
 def realised_gain(price: ArrayLike, first: ArrayLike, second: ArrayLike) -> Array:
@@ -18,7 +19,7 @@ def realised_gain(price: ArrayLike, first: ArrayLike, second: ArrayLike) -> Arra
     >>> realised_gain([0, 1, 2], 1, 4).tolist()
     [0.0, 3.0, 3.0]
     """
-    posted, valuations = finite("price", price), (finite("first", first), finite("second", second))
+    posted, *valuations = broadcast(price=price, first=first, second=second)
     low, high = np.minimum(*valuations), np.maximum(*valuations)
     return (high - low) * ((low <= posted) & (posted <= high))
 
@@ -85,8 +86,10 @@ def _ties(offset: Array, first: Law, second: Law) -> Any:
 
 
 def _evaluate(exact: Callable[..., Array], offset: ArrayLike, noise: Any, other: Any) -> Any:
-    offsets, first = finite("offset", offset), as_law("noise", noise)
-    result = exact(offsets.ravel(), first, first if other is None else as_law("other", other))
-    if result.size != offsets.size:
-        raise ValueError(f"noise holds {result.size} laws, so offset must hold as many numbers")
+    (offsets,), first = broadcast(offset=offset), as_law("noise", noise)
+    second = first if other is None else as_law("other", other)
+    for name, law in [("noise", first), ("other", second)]:
+        if (laws := np.size(law.mean())) not in (1, offsets.size):
+            raise ValueError(f"{name} holds {laws} laws, so offset must hold as many numbers")
+    result = exact(offsets.ravel(), first, second)
     return result.reshape(offsets.shape) if offsets.ndim else float(result[0])

@@ -12,16 +12,17 @@ from scipy.special import binom, exprel, roots_sh_jacobi
 
 from fastrates.formula import Formula
 from fastrates.inputs import Array, count, number
+from fastrates.trade.formulas import HEAVY, beta, p
 
 LARGEST_GAP = 1 / 8
 MAX_HORIZON = 2**62
 SERIES_TERMS = 50
 
-p, beta, epsilon, h = sp.symbols("p beta epsilon h", real=True)
+epsilon, h = sp.symbols("epsilon h", real=True)
 
 spike_weight = Formula(
     (2 * epsilon) ** (p / (p - 1)) / 2,
-    where=[epsilon > 0, 8 * epsilon <= 1, p > 1, p <= 2],
+    where=[epsilon > 0, 8 * epsilon <= 1, *HEAVY],
     gap=epsilon,
     moment_order=p,
 )

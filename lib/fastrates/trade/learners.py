@@ -8,12 +8,13 @@ import numpy as np
 from fastrates.inputs import Array, count, number
 from fastrates.trade import formulas
 from fastrates.trade.broker import History, Learner, Rule
-from fastrates.trade.estimators import Cells, solve_gram, truncate
+from fastrates.trade.estimators import Cells, truncate, whitening
 
 
 def linear_rule(contexts: Array, mean_score: Array) -> Rule:
     """Divide an estimate of E[x Y] by the Gram matrix, and price with the result."""
-    coefficients = solve_gram(contexts.T @ contexts / len(contexts), mean_score)
+    basis = whitening(contexts, shortest=True)
+    coefficients = basis @ (mean_score @ basis)
     return lambda new: new.dot(coefficients)
 
 

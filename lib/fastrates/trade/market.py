@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastrates.experiment import Seed, Workers, replicate
+from fastrates.experiment import Seed, Workers, generator, replicate
 from fastrates.inputs import Array, column, count, rows
-from fastrates.trade.broker import MAX_HORIZON, Broker, Learner, one_each, read_only
+from fastrates.trade.broker import MAX_HORIZON, MAX_STORED, Broker, Learner, one_each, read_only
 from fastrates.trade.gain import exact_regret
-from fastrates.trade.noise import Law, as_law
+from fastrates.trade.laws import Law
+from fastrates.trade.noise import as_noise
 
 # Rounds are drawn in blocks that fit the processor's cache, whatever the learner's epochs.
 BLOCK = 2**15
@@ -56,30 +57,22 @@ class Market:
             raise TypeError("value and contexts must be functions: value(x) and contexts(rng, n)")
         self.value, self.contexts = value, contexts
         given = {"noise": noise} if other is None else {"noise": noise, "other": other}
-        # A SciPy family that is not frozen can be called too, but not with contexts.
-        self._noises = {
-            name: law if callable(law) and not hasattr(law, "rvs") else as_law(name, law)
-            for name, law in given.items()
-        }
+        self._noises = [as_noise(name, law) for name, law in given.items()]
 
     def _arrive(self, rng: np.random.Generator, size: int) -> tuple[Array, Array, tuple[Law, Law]]:
         """Draw contexts, and return them with their values and the two traders' laws."""
         contexts = read_only(rows("contexts(rng, n)", self.contexts(rng, size)))
         if len(contexts) != size or not contexts.size:
             raise ValueError(f"contexts(rng, {size}) must have shape ({size}, d): {contexts.shape}")
-        laws = []
-        for name, noise in self._noises.items():
-            laws.append(as_law(name, noise(contexts)) if callable(noise) else noise)
-            if np.shape(laws[-1].mean()) not in [(), (1,), (size,)]:
-                raise ValueError(f"{name} must give one law, or one for each of {size} contexts")
+        laws = [noise(contexts) for noise in self._noises]
         values = one_each("value(contexts)", self.value(contexts), contexts)
         return contexts, values, (laws[0], laws[-1])
 
     def sample(self, size: int, *, rng: Seed = 0) -> tuple[Array, Array, Array]:
         """Draw a log of `size` rounds for `replay`: contexts, and the two traders' valuations."""
-        generator, size = np.random.default_rng(rng), count("size", size, at_most=MAX_HORIZON)
-        contexts, values, laws = self._arrive(generator, size)
-        first, second = (values + law.sample(generator, size) for law in laws)
+        source, size = generator(rng), count("size", size, at_most=MAX_HORIZON)
+        contexts, values, laws = self._arrive(source, size)
+        first, second = (values + law.sample(source, size) for law in laws)
         return contexts.copy(), first, second
 
 
@@ -118,7 +111,7 @@ def simulate(
     horizon
         :math:`T`, at most ``2**26``; :math:`T (d + 2)` may be at most ``2**29``.
     runs
-        Number of independent runs.
+        Number of independent runs; times the number of `rounds`, at most ``2**29``.
     rng
         Seed. Under one seed and horizon, run ``i`` of every learner meets the same traders.
     workers
@@ -142,6 +135,8 @@ def simulate(
     if ((marks < 1) | (marks > horizon) | (marks % 1 != 0)).any():
         raise ValueError(f"rounds must be whole numbers from 1 to the horizon, {horizon}")
     recorded = np.union1d(marks, [horizon]).astype(np.int64)
+    if count("runs", runs) * len(recorded) > MAX_STORED:
+        raise ValueError(f"runs times the number of rounds must be at most {MAX_STORED:,}")
     task = partial(_run, market, learner, recorded)
     return Simulation(recorded, replicate(task, runs, rng=rng, workers=workers))
 

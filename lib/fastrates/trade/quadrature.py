@@ -1,6 +1,6 @@
 """Partial means of a density, tabulated once as piecewise polynomials."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -139,15 +139,24 @@ class PartialMeans:
 
     def inner(self, offset: Array) -> Array:
         panel, integral = self._locate(offset)
-        return self.before.take(panel) + integral
+        result = self.before.take(panel) + integral
+        for past, whole, rest in self._tails(offset):
+            result[past] += whole - rest
+        return result
 
     def outer(self, offset: Array) -> Array:
         panel, integral = self._locate(offset)
         result = self.after.take(panel) - integral
-        for side, end in zip([self.left, self.right], self.ends, strict=True):
-            past = offset / end >= 1
-            result[past] = side.remainder * (offset[past] / end) ** -side.power
+        for past, _, rest in self._tails(offset):
+            result[past] = rest
         return np.maximum(result, 0)
+
+    def _tails(self, offset: Array) -> Iterator[tuple[Any, float, Array]]:
+        """At each end: the offsets past it, the integral beyond it, and that beyond each offset."""
+        pasts = offset <= self.ends[0], offset >= self.ends[1]
+        for side, end, past in zip([self.left, self.right], self.ends, pasts, strict=True):
+            if past.any():
+                yield past, side.remainder, side.remainder * (end / offset[past]) ** side.power
 
     def sample(self, density: Curve, rng: np.random.Generator, size: int) -> Array:
         """Draw from `density` by rejection, under a step that stands on each panel."""
@@ -158,22 +167,3 @@ class PartialMeans:
             kept = 1.1 * self.peak[panel] * rng.random(2 * size) < density(points)
             found = np.r_[found, points[kept]]
         return found[:size]
-
-
-def stable_density(x: Array, alpha: float, beta: float) -> Array:
-    """The density of ``scipy.stats.levy_stable``, whose own is too inexact to tabulate.
-
-    The Fourier integral is taken along a ray on which it decays, by the trapezoid rule in log t.
-    """
-    density = np.empty_like(x)
-    for side, sign in [(x >= 0, 1), (x < 0, -1)]:
-        rate = 1 - 1j * sign * beta * np.tan(np.pi * alpha / 2)
-        angle = (np.pi / 2 + min(np.angle(rate), 0)) / (2 * alpha)
-        ray = np.exp(np.arange(-32, np.log(80 / angle), angle / 6) - 1j * angle)
-        size = np.abs(x[side])[:, None]
-        t = ray / np.maximum(size, 1)
-        # Far out, taking 1 from the characteristic function changes only the imaginary part.
-        transform = np.where(size < 1, np.exp(-rate * t**alpha), np.expm1(-rate * t**alpha))
-        integral = (np.exp(-1j * size * t) * transform * t).sum(axis=1)
-        density[side] = integral.real * (integral.real > 1e-12 * np.abs(integral)) * angle / 6
-    return density / np.pi

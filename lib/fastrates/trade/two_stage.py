@@ -1,7 +1,5 @@
 """A learner for smooth markets whose noise does not depend on the context."""
 
-import math
-
 import numpy as np
 import sympy as sp
 
@@ -9,7 +7,7 @@ from fastrates.formula import Formula
 from fastrates.inputs import Array, number
 from fastrates.trade import formulas
 from fastrates.trade.broker import History, Learner, Rule
-from fastrates.trade.estimators import Cells, truncate
+from fastrates.trade.estimators import Cells, cells_per_axis, truncate
 from fastrates.trade.formulas import beta, d, n, p, sigma
 
 clip_level = Formula(4 * sigma, [sigma > 0], noise_norm=sigma)
@@ -69,7 +67,7 @@ class TwoStage(Learner):
         contexts, midpoints, order = history.contexts, history.midpoints, self.moment_order
         half = (len(contexts) + 1) // 2
         side = cell_side.numeric(half, self.smoothness, contexts.shape[1])
-        cells = Cells(contexts[:half], 1 / math.ceil(1 / side - 1e-9))
+        cells = Cells(contexts[:half], 1 / cells_per_axis(side))
         typical = float(np.median(midpoints[:half]))
         level = clip_level.numeric(self.noise_norm)
         locations = _huber_locations(midpoints[:half] - typical, cells, level)
@@ -77,7 +75,7 @@ class TwoStage(Learner):
         if half == len(contexts):
             return shape
         residuals = midpoints[half:] - shape(contexts[half:])
-        threshold = formulas.threshold.numeric(order, self.noise_norm**order, len(residuals), 1)
+        threshold = self.noise_norm * formulas.threshold.numeric(order, 1, len(residuals), 1)
         correction = truncate(residuals, threshold).mean()
         return lambda new: shape(new) + correction
 
