@@ -32,10 +32,19 @@ def draw_contexts(rng, size):
     return contexts
 
 
-def simulate(noise, horizon, runs=1):
+# These keep one epoch. `Adaptive` keeps every round, which alone comes to 0.9 GB at 2^24 rounds.
+LEARNERS = {
+    "TruncatedLinear": trade.TruncatedLinear(ORDER, NOISE_NORM, 1),
+    "TruncatedCells": trade.TruncatedCells(ORDER, NOISE_NORM, 1),
+    "LeastSquares": trade.LeastSquares(),
+    "MedianOfMeans": trade.MedianOfMeans(),
+    "TwoStage": trade.TwoStage(ORDER, NOISE_NORM),
+}
+
+
+def simulate(noise, horizon, learner=LEARNERS["TruncatedLinear"]):
     market = trade.Market(lambda x: x.dot(COEFFICIENTS), draw_contexts, noise)
-    learner = trade.TruncatedLinear(ORDER, NOISE_NORM, 1)
-    return trade.simulate(market, learner, horizon, runs).regret[:, -1]
+    return trade.simulate(market, learner, horizon, runs=1).regret[:, -1]
 
 
 def times_floor(noise, draw_noise, horizon=2**20):
@@ -84,9 +93,8 @@ def times_faster_than_loop(horizon=2**17):
     return best_time(loop, 2) / best_time(lambda: simulate(student, horizon), 5)
 
 
-def peak_megabytes():
-    report = subprocess.run([sys.executable, __file__], capture_output=True, text=True, check=True)
-    return float(report.stdout)
+def peak_megabytes(learner):
+    return float(subprocess.check_output([sys.executable, __file__, learner]))
 
 
 def first_call_seconds(law):
@@ -100,6 +108,8 @@ def measure():
     own, _ = times_floor(stats.t(1.5), lambda rng: draw_student(1.5, BLOCK, rng))
     skewed, skewed_rate = times_floor(stats.f(3, 3, loc=-3), lambda rng: rng.f(3, 3, BLOCK))
     cheap, cheap_rate = times_floor(stats.logistic(), lambda rng: rng.logistic(size=BLOCK))
+    peaks = {name: peak_megabytes(name) for name in LEARNERS}
+    each = ", ".join(f"{name} {peak:.0f}" for name, peak in peaks.items())
     rows = [
         ("Theorem 2, Student noise", student, "times the drawing time", "<= 1.3", student_rate),
         ("The same, against its own sampler", own, "times the drawing time", "", "T = 2^20"),
@@ -113,7 +123,8 @@ def measure():
         ("No closed form: F(3, 3) noise", skewed, "times the drawing time", "<= 3", skewed_rate),
         ("No closed form: logistic noise", cheap, "times the drawing time", "<= 3", cheap_rate),
         ("Tabulating a new law", first_call_seconds(stats.gamma(2, loc=-2)), "s", "", "gamma(2)"),
-        ("One run of 2^24 rounds", peak_megabytes(), "MB", "<= 1000", "d = 5, whole process"),
+        ("One run of 2^24 rounds", max(peaks.values()), "MB", "<= 1000", f"d = 5: {each}"),
+        ("The same, Adaptive", peak_megabytes("Adaptive"), "MB", "", "it keeps every round"),
     ]
     keys = ["case", "measured", "unit", "target", "detail"]
     return [dict(zip(keys, row, strict=True)) for row in rows]
@@ -122,6 +133,6 @@ def measure():
 if __name__ == "__main__":
     import resource
 
-    simulate(stats.t(TAIL_INDEX), 2**24)
+    simulate(stats.t(TAIL_INDEX), 2**24, (LEARNERS | {"Adaptive": trade.Adaptive()})[sys.argv[1]])
     bytes_per_unit = 1 if sys.platform == "darwin" else 1024
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit / 1e6)

@@ -26,7 +26,8 @@ class Adaptive(Learner):
 
     It fits Huber's regression to all earlier valuations. Where the clipped tails fail to cancel,
     it adds them back, with their largest values steadied by a power law. It refits whenever
-    the history has grown by a fifth.
+    the history has grown by a fifth. Keeping every round costs memory: about 2.4 GB for
+    :math:`2^{24}` rounds at :math:`d = 5`.
 
     It adds an intercept of its own, so after the first rounds its prices follow any change of unit
     or origin of the valuations. It is the book's own method, and has no regret proof.

@@ -3,12 +3,22 @@
 import sympy as sp
 
 from fastrates.formula import Formula
+from fastrates.inputs import number
 
 p, beta, d, T, n, u = sp.symbols("p beta d T n u", real=True)
 B, sigma, ell, delta, nu = sp.symbols("B sigma_p ell delta nu", real=True)
 HEAVY = (p > 1, p <= 2)
 SMOOTH = (*HEAVY, beta > 0, beta <= 1, d >= 1)
 SAMPLED = (*HEAVY, u > 0, n > 0, ell > 0)
+
+
+def valid_order(moment_order: float) -> float:
+    return number("moment_order", moment_order, above=1, at_most=2)
+
+
+def valid_smoothness(smoothness: float) -> float:
+    return number("smoothness", smoothness, above=0, at_most=1)
+
 
 linear_exponent = Formula((2 - p) / p, HEAVY, moment_order=p)
 """Theorem 2: in a linear market, regret grows as ``T**linear_exponent(p)``.

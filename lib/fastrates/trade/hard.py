@@ -11,8 +11,8 @@ import sympy as sp
 from scipy.special import binom, exprel, roots_sh_jacobi
 
 from fastrates.formula import Formula
-from fastrates.inputs import Array, count, number
-from fastrates.trade.formulas import HEAVY, beta, p
+from fastrates.inputs import Array, count
+from fastrates.trade.formulas import HEAVY, beta, p, valid_order, valid_smoothness
 
 LARGEST_GAP = 1 / 8
 MAX_HORIZON = 2**62
@@ -52,7 +52,7 @@ def linear_lower_bound(horizon: int, moment_order: float) -> float:
     2.264867
     """
     rounds = count("horizon", horizon, at_most=MAX_HORIZON)
-    order = number("moment_order", moment_order, above=1, at_most=2)
+    order = valid_order(moment_order)
     gap = min(LARGEST_GAP, (2 / rounds) ** (1 - 1 / order) / 2)
     return _bayes_regret(rounds, order, gap, share=1.0, profile=np.ones(1), weights=np.ones(1))
 
@@ -92,8 +92,8 @@ def smooth_lower_bound(
     [5.78, 2.18, 24.28]
     """
     rounds = count("horizon", horizon, at_most=MAX_HORIZON)
-    order = number("moment_order", moment_order, above=1, at_most=2)
-    smoothness = number("smoothness", smoothness, above=0, at_most=1)
+    order = valid_order(moment_order)
+    smoothness = valid_smoothness(smoothness)
     dimension = count("dimension", dimension, at_most=100)
     if cells is None:
         # Beyond this, most cells are never visited twice and the tents only get lower.

@@ -73,7 +73,7 @@ class Truncating(Learner):
     """What the paper's two algorithms share: the threshold (4), from the moment bound (3)."""
 
     def __init__(self, moment_order: float, noise_norm: float, value_bound: float) -> None:
-        self.moment_order = number("moment_order", moment_order, above=1, at_most=2)
+        self.moment_order = formulas.valid_order(moment_order)
         noise_norm = number("noise_norm", noise_norm, above=0)
         self.raw_moment = formulas.raw_moment(self.moment_order, noise_norm, value_bound)
 
@@ -154,7 +154,7 @@ class TruncatedCells(Truncating):
         bandwidth: float | None = None,
     ) -> None:
         super().__init__(moment_order, noise_norm, number("value_bound", value_bound, at_least=0))
-        self.smoothness = number("smoothness", smoothness, above=0, at_most=1)
+        self.smoothness = formulas.valid_smoothness(smoothness)
         if bandwidth is not None:
             bandwidth = number("bandwidth", bandwidth, at_least=1e-9, at_most=1)
         self.bandwidth = bandwidth

@@ -59,9 +59,9 @@ class TwoStage(Learner):
     """
 
     def __init__(self, moment_order: float, noise_norm: float, smoothness: float = 1.0) -> None:
-        self.moment_order = number("moment_order", moment_order, above=1, at_most=2)
+        self.moment_order = formulas.valid_order(moment_order)
         self.noise_norm = number("noise_norm", noise_norm, above=0)
-        self.smoothness = number("smoothness", smoothness, above=0, at_most=1)
+        self.smoothness = formulas.valid_smoothness(smoothness)
 
     def fit(self, history: History) -> Rule:
         contexts, midpoints, order = history.contexts, history.midpoints, self.moment_order
