@@ -4,8 +4,9 @@ Regret: both learners meet the same traders for 65,535 rounds, and each row is t
 mean regrets, with a 95% interval from resampling pairs of runs. Theorem 2's algorithm is told the
 true coefficient norm and noise norm, at a moment order 0.1 below the tail index and at most 2.
 Least squares, in the details, has all earlier rounds and refits as often as `Adaptive` does.
-The constants of `Adaptive` were chosen on the eight panel markets. The other markets were listed
-beforehand and not used to choose them, though one rule was designed with rare spikes in mind.
+The constants of `Adaptive` were chosen on the eight panel markets. The held-out markets did not
+set them, but two of its rules were written with those markets known. The blind markets were listed
+once the method was fixed, and none was dropped.
 
 Speed: one-thread CPU time, best of three. `HuberRegressor` also estimates a scale. The first two
 rows hand its final threshold to `huber_fit`, so that the answers can be compared. The third times
@@ -115,6 +116,23 @@ def held_out():
     }
 
 
+def blind():
+    return {
+        "Frechet 1.6, d = 2": case(2, centred(stats.invweibull, 1.6), 1.5),
+        "log-logistic 1.4, skewed left, d = 4": case(4, centred(stats.fisk, 1.4), 1.3, left=True),
+        "inverse gamma 1.8, d = 1": case(1, centred(stats.invgamma, 1.8), 1.7),
+        "gamma 0.3, skewed left, d = 1": case(1, centred(stats.gamma, 0.3), left=True),
+        "Laplace, d = 8": case(8, stats.laplace()),
+        "Student 1.6, scale by context, d = 2": case(
+            2, stats.t(1.6), 1.5, scale=lambda u: np.exp(4 * u - 2)
+        ),
+        "Lomax 1.9, scale by context, d = 5": case(
+            5, centred(stats.lomax, 1.9), 1.8, scale=lambda u: 0.1 + 3 * u**2
+        ),
+        "two unequal camps, d = 2": case(2, trade.Bumps([0, 6], [0.7, 0.3]).centred()),
+    }
+
+
 def compare(name, market, paper, runs):
     theirs, ours, squares = (
         trade.simulate(market, learner, HORIZON, runs, rng=1).regret[:, -1]
@@ -147,7 +165,9 @@ def regret_rows():
             "detail": f"smallest ratio {min(row['measured'] for row in rows):.2f}",
         }
     )
-    return rows + [compare(f"Held out: {name}", *pair, 30) for name, pair in held_out().items()]
+    for group, markets in [("Held out", held_out()), ("Blind", blind())]:
+        rows += [compare(f"{group}: {name}", *pair, 30) for name, pair in markets.items()]
+    return rows
 
 
 def race(name, ours, contexts, responses):
