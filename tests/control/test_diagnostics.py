@@ -54,3 +54,25 @@ def test_growth_is_refused_where_it_has_no_meaning():
         control.growth_exponent(optimum, 0.5, [0.1, 0.2])
     with pytest.raises(ValueError, match="that far"):
         control.growth_exponent(optimum, 0.5, [1, 5])
+
+
+SHOP = control.Inventory(10, 1, 0.5, 4, 0.95)
+SMALL = control.Inventory(5, 1, 0.5, 4, 0.95)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda best: control.estimation_error(best, SHOP), "optimum must be a Policy"),
+        (lambda best: control.estimation_error(control.solve(SMALL, [1]), best), "same box"),
+        (lambda best: control.estimation_error(best, best, states=[]), "number of states"),
+        (lambda best: control.growth_coefficient(best, [0], actions=[]), "number of actions"),
+        (lambda best: control.growth_exponent(best, 0, [0.1]), "distances"),
+        (lambda best: control.growth_exponent(best, [0, 1], [0.1, 0.2]), "one state"),
+        (lambda best: control.margin_mass(best, [1, 2], 0.1), "measure must be"),
+        (lambda best: control.shift_modulus([stats.expon()] * 2, 0.1), "shift must have"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call(control.solve(SHOP, [1, 2]))

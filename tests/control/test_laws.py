@@ -35,6 +35,15 @@ def test_tables_bins_and_quadrature_keep_the_moments(law):
     assert weights @ (nodes - law.mean()) ** 2 == pytest.approx(law.var(), rel=1e-4)
 
 
+def test_a_law_with_no_skewness_raises_no_warning():
+    assert as_law(stats.yulesimon(1.5)).marginals[0].mean == pytest.approx(3)
+
+
+def test_draws_keep_a_fractional_shift():
+    draws = control.Mixture([stats.poisson(2, loc=0.5)]).sample(10_000, rng=0)
+    assert (draws % 1 == 0.5).all() and draws.mean() == pytest.approx(2.5, abs=0.06)
+
+
 def test_a_mixture_of_an_atom_and_a_density():
     demand = control.Mixture([stats.randint(0, 1), stats.expon()], [0.6, 0.4])
     (marginal,) = demand.marginals
@@ -61,6 +70,9 @@ def test_a_correlated_law_and_its_sample_give_the_same_answer():
         (lambda: as_law(stats.gamma(-1)), "valid scalar parameters"),
         (lambda: as_law(stats.gamma([1, 2])), "valid scalar parameters"),
         (lambda: as_law(stats.multivariate_normal([0, 0])), "one variable"),
+        (lambda: as_law([stats.expon(), [1, 2]]), "a list of these"),
+        (lambda: as_law(stats.ecdf([1, 2])), "frozen scipy.stats law"),
+        (lambda: control.Mixture(stats.expon()), "components"),
         (lambda: as_law(stats.randint(0, 10**9)), "likely values"),
         (lambda: control.Mixture([stats.expon()] * 2, [0.5, 0.6]), "weights"),
         (lambda: control.Mixture([[stats.expon()], [stats.expon()] * 2]), "components"),

@@ -93,6 +93,9 @@ def test_the_solver_raises_rather_than_stop_early(monkeypatch):
         (lambda: control.regret(SHOP, lambda x: np.nan, GAMMA), "policy's action"),
         (lambda: control.regret(SHOP, lambda x: [1, 2], GAMMA), "policy must return"),
         (lambda: control.regret(SHOP, 3, GAMMA), "policy must be"),
+        (lambda: control.regret(SHOP, lambda x: 3 - x, GAMMA, 8), "policy's action -5.0"),
+        (lambda: control.regret(SERVER, control.solve(SHOP, [1]), [[1, 1]]), "policy is for"),
+        (lambda: control.solve(SHOP, GAMMA).q([1, 2], [1, 2, 3]), r"state \(2,\), action"),
         (lambda: control.solve(GAMMA, SHOP), "problem must be"),
     ],
 )

@@ -60,6 +60,17 @@ def test_inventory_written_by_hand():
         assert ours.action(states) == pytest.approx(theirs.action(states), abs=0.03)
 
 
+def test_a_fine_grid_finds_a_reward_that_the_default_grid_misses():
+    problem = control.Problem(
+        lambda x, a, w: a,
+        lambda x, a, w: (abs(x - 1 / 512) < 1e-3) + a / 100,
+        UNIT,
+        (0, 1 / 8),
+        0.5,
+    )
+    assert control.solve(problem, [0], cells=512).value(0) == pytest.approx(1 + 2 / 51_200)
+
+
 def test_two_dimensions_against_the_riccati_equation():
     drift, push, discount = np.array([[0.5, 0.2], [0, 0.6]]), np.array([[0.3], [1]]), 0.8
     problem = control.Problem(
@@ -75,6 +86,15 @@ def test_two_dimensions_against_the_riccati_equation():
     exact = -state @ cost @ state - discount / (1 - discount) * np.trace(cost) / 4
     error = abs(control.solve(problem, shocks).value(state) - exact)
     assert error < control.grid_error(problem, shocks) < 0.1 * abs(exact)
+
+
+def test_grid_error_sees_the_quadrature_of_two_noises():
+    problem = control.Problem(
+        lambda x, a, w: x, lambda x, a, w: np.exp(-w).sum(axis=1), UNIT, (0, 0), 0.5
+    )
+    noise = [stats.expon()] * 2
+    error = abs(control.solve(problem, noise).value(0) - 2)
+    assert error < control.grid_error(problem, noise) < 0.1
 
 
 def test_actions_are_refined_off_the_scan_and_tiny_regret_is_kept():
@@ -96,6 +116,8 @@ def test_actions_are_refined_off_the_scan_and_tiny_regret_is_kept():
     [
         ({"reward": lambda x, a, w: x * np.nan}, "reward must be finite"),
         ({"reward": lambda x, a, w: x[:2]}, "reward must return shape"),
+        ({"reward": lambda x, a, w: max(x, a)}, "reward must accept arrays"),
+        ({"dynamics": lambda x, a: x}, "dynamics must accept arrays"),
         ({"dynamics": lambda x, a, w: x + 1}, "next state .* outside the box"),
         ({"states": (1, 0)}, "states"),
         ({"states": (1, 1)}, "states"),

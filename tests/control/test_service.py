@@ -43,9 +43,40 @@ def test_values_converge_faster_than_the_step_and_the_estimate_covers_the_error(
     assert abs(middle - limit) < control.grid_error(SERVER, ARRIVALS, 48) < 10 * abs(middle - limit)
 
 
-def test_regret_on_a_chosen_grid_where_the_default_is_refused():
-    problem = control.ServiceAllocation(9000, 4, 0, 1, 0.5)
-    assert control.regret(problem, lambda x: 0, [1], cells=36_000) == pytest.approx(12, rel=1e-3)
+@pytest.mark.parametrize(
+    ("classes", "buffer", "arrivals"),
+    [(1, 1000, BUSY), (2, 300, BUSY), (2, 100, stats.poisson(1)), (3, 20, stats.uniform(0, 2))],
+)
+def test_a_vast_buffer_matches_separate_classes_on_an_even_grid(classes, buffer, arrivals):
+    alone = control.solve(control.ServiceAllocation(buffer, buffer, 4, 1, 0.9), arrivals, 20_000)
+    problem = control.ServiceAllocation([buffer] * classes, classes * buffer, 4, 1, 0.9)
+    policy = control.solve(problem, [arrivals] * classes)
+    states = buffer * np.random.default_rng(0).random((20, classes)) ** 4
+    assert policy.value(states).ravel() == pytest.approx(alone.value(states).sum(axis=1), rel=2e-3)
+
+
+@pytest.mark.parametrize("capacity", [1, 3])
+def test_nested_grids_keep_the_coupling(capacity):
+    arrivals = np.array([[0, 0], [0, 1], [2, 0], [1, 2]])
+    problem = control.ServiceAllocation([40, 40], capacity, 0, [1, 2], 0.8)
+    nested, even = control.solve(problem, arrivals), control.solve(problem, arrivals, cells=240)
+    states = [[0, 0], [3, 1], [5, 9], [0, 20], [40, 40]]
+    error = np.abs(nested.value(states) - even.value(states))
+    assert (error <= 5e-3 * np.abs(even.value(states))).all()
+    assert 1 / 2 < control.grid_error(problem, arrivals) / error.max() < 10
+
+
+def test_a_backlog_that_grows_through_the_nested_grids():
+    # Unserved, the backlog after t periods is t: the cost is the sum of discount**(t - 1) t**2.
+    problem, exact = control.ServiceAllocation(9000, 4, 0, 1, 0.95), 1.95 / 0.05**3
+    assert control.evaluate(problem, lambda x: 0, [1]) == pytest.approx(-exact, rel=2e-3)
+    assert control.regret(problem, lambda x: 0, [1]) == pytest.approx(exact, rel=2e-3)
+
+
+def test_the_grid_covers_an_outlier_in_the_second_half():
+    problem, samples = control.ServiceAllocation(100, 1, 1, 1, 0.9), [0.1, 0.2, 0.1, 30]
+    even = control.learn(problem, samples, cells=10_000).value(0)
+    assert control.learn(problem, samples).value(0) == pytest.approx(even, rel=2e-3)
 
 
 def test_ample_capacity_uncouples_unequal_classes():
@@ -106,9 +137,9 @@ def test_deterministic_arrivals_at_a_long_horizon(arrival, value):
         (lambda: control.ServiceAllocation(6, 0, 1, 1, 0.9), "capacity"),
         (lambda: control.solve(SERVER, [CALM, stats.pareto(1.5)]), "finite variance"),
         (lambda: control.solve(SERVER, ARRIVALS, cells=1000), "grid size"),
-        (lambda: control.solve(SERVER, [[0.01, 0.02]]), "too many for the default grid"),
+        (lambda: control.solve(SERVER, [[1e-6, 0.02]]), "too large for the default grid"),
         (lambda: control.solve(SERVER, CALM), "2 coordinates"),
-        (lambda: control.regret(SERVER, lambda x: [2, 2], ARRIVALS), "capacity"),
+        (lambda: control.regret(SERVER, lambda x: [2, 2], ARRIVALS), "policy's action.*capacity"),
     ],
 )
 def test_bad_input(call, message):

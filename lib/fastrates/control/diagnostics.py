@@ -10,7 +10,8 @@ from fastrates.control.grid import box_lattice, chunked
 from fastrates.control.inventory import Inventory
 from fastrates.control.laws import Sample, as_law
 from fastrates.control.learning import Occupancy, solve
-from fastrates.control.policy import Model, Policy, inside, plain
+from fastrates.control.policy import Model, Policy, plain
+from fastrates.control.service import ServiceAllocation
 from fastrates.experiment import fit_rate
 from fastrates.inputs import Array, column, count, finite, number
 
@@ -59,7 +60,12 @@ def estimation_error(
     (1.0, 1.0)
     """
     exponent = number("regularity", regularity, at_least=0, at_most=1)
-    x, a = _states(optimum.problem, states), _actions(optimum.problem, actions, 64)
+    problem = _problem("optimum", optimum)
+    if not np.array_equal(_problem("policy", policy)._states, problem._states):
+        raise ValueError("policy and optimum must have the same box of states")
+    x = _spread(problem._states, 16) if states is None else problem._state_rows("states", states)
+    count("the number of states", len(x))
+    a = _actions(problem, actions, 64)
     pairs = plain(x[:, None]), plain(a[None])
     error = policy.q(*pairs) - optimum.q(*pairs)
 
@@ -86,10 +92,10 @@ def growth_exponent(optimum: Policy, state: ArrayLike, distances: ArrayLike) -> 
     >>> round(growth_exponent(optimum, 0, [0.01, 0.02, 0.04]), 1)
     2.0
     """
-    problem, lengths = optimum.problem, column("distances", distances)
-    number("distances", lengths.min(initial=np.inf), above=0)
-    x = _states(problem, state)
-    count("the number of states", len(x), at_most=1)
+    problem, lengths = _problem("optimum", optimum), column("distances", distances)
+    if len(np.unique(lengths)) < 2 or lengths.min() <= 0:
+        raise ValueError("distances must be above 0, with at least two different ones")
+    x = problem._one_state("state", state)
     best = optimum._greedy(x)
     axes = np.eye(best.shape[1])
     ways = [*axes, *-axes, *((u - v) / np.sqrt(2) for u in axes for v in axes if u @ v == 0)]
@@ -120,8 +126,8 @@ def growth_coefficient(
     >>> growth_coefficient(optimum, [0], growth=1).round(6).tolist()
     [4.0]
     """
-    exponent, problem = number("growth", growth, above=0), optimum.problem
-    a, x = _actions(problem, actions, 256), _states(problem, states)
+    exponent, problem = number("growth", growth, above=0), _problem("optimum", optimum)
+    a, x = _actions(problem, actions, 256), problem._state_rows("states", states)
     # Closer than this, the loss is no larger than the error in locating the best action.
     nearest = 1e-3 * np.linalg.norm(np.ptp(a, axis=0))
 
@@ -140,7 +146,17 @@ def margin_mass(
     r"""Measure (2.9): the mass of :math:`\{x : g_p(x) \le t\}` for each :math:`t` in `thresholds`.
 
     The reference `measure` comes from `occupancy`, and :math:`g_p` from `growth_coefficient`.
+
+    Examples
+    --------
+    >>> from fastrates.control import Inventory, occupancy
+    >>> problem = Inventory(1, 0, 1, 4, 0.5)
+    >>> optimum = solve(problem, [1])
+    >>> margin_mass(optimum, occupancy(problem, optimum, [1]), [3, 5], growth=1).round(6).tolist()
+    [0.0, 1.0]
     """
+    if not isinstance(measure, Occupancy):
+        raise TypeError("measure must be an Occupancy, from occupancy")
     coefficients = growth_coefficient(optimum, measure.states, growth)
     return (coefficients <= finite("thresholds", thresholds)[..., None]) @ measure.mass
 
@@ -157,8 +173,9 @@ def shift_modulus(noise: Any, shift: ArrayLike) -> float:
     >>> [round(shift_modulus(law, 0.01), 6) for law in (stats.uniform(), stats.poisson(6))]
     [0.02, 2.0]
     """
-    offsets = column("shift", shift)
-    law = as_law(noise, len(offsets))
+    offsets, law = column("shift", shift), as_law(noise)
+    if len(offsets) != len(law.marginals):
+        raise ValueError(f"shift must have the noise's {len(law.marginals)} coordinates")
     if isinstance(law, Sample):
         both = np.vstack([law.table, law.table - offsets])
         keys = np.round(both / np.abs(both).max(axis=0).clip(1e-300), 12)
@@ -189,6 +206,7 @@ def grid_error(problem: Model, noise: Any, cells: int | None = None) -> float:
 
     The estimate is their largest change when the cells are doubled in width. That is about the
     error if it falls as the step, and three times it if, as is usual, it falls as the step squared.
+    It is no bound: at a kink in the reward, two grids can agree by chance.
     The default grid of an `Inventory` is uneven, and is compared with a very fine even one.
 
     Examples
@@ -199,8 +217,13 @@ def grid_error(problem: Model, noise: Any, cells: int | None = None) -> float:
     True
     """
     fine = solve(problem, noise, cells)
-    fitted = isinstance(problem, Inventory) and cells is None
-    other = solve(problem, noise, 2**18 if fitted else count("cells", fine.cells, at_least=2) // 2)
+    if cells is None and isinstance(problem, Inventory):
+        other = solve(problem, noise, 2**18)
+    elif cells is None and isinstance(problem, ServiceAllocation):
+        law = as_law(noise)
+        other = problem._solve(law, law, fine.cells // 2, nested=True)
+    else:
+        other = solve(problem, noise, count("cells", fine.cells, at_least=2) // 2)
     states = plain(_spread(problem._states, 100))
     return float(np.abs(fine.value(states) - other.value(states)).max())
 
@@ -212,14 +235,16 @@ def _spread(box: Array, size: int) -> Array:
     return box_lattice(box, round(size ** (1 / box.shape[1])))
 
 
-def _states(problem: Model, states: ArrayLike | None) -> Array:
-    if states is None:
-        return _spread(problem._states, 16)
-    return inside("states", states, problem._states).reshape(-1, problem._states.shape[1])
+def _problem(name: str, policy: Policy) -> Model:
+    if not isinstance(policy, Policy):
+        raise TypeError(f"{name} must be a Policy, from solve or learn")
+    return policy.problem
 
 
 def _actions(problem: Model, actions: ArrayLike | None, size: int) -> Array:
     if actions is not None:
-        return problem._feasible(actions).reshape(-1, problem._actions.shape[1])
+        given = problem._feasible("action", actions).reshape(-1, problem._actions.shape[1])
+        count("the number of actions", len(given))
+        return given
     points = _spread(problem._actions, size)
     return points[points.sum(axis=1) <= problem._action_total * (1 + 1e-12)]

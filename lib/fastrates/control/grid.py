@@ -11,7 +11,15 @@ from scipy import fft
 from fastrates.inputs import Array
 
 MAX_SWEEPS = 100_000
+MAX_NODES = 300_000
 MEMORY = 6
+
+
+def grid_size(cells: int, axes: int) -> int:
+    """The number of nodes, if it is within the limit."""
+    if (size := (cells + 1) ** axes) > MAX_NODES:
+        raise ValueError(f"the grid size at cells={cells} is {size:,}, over {MAX_NODES:,} nodes")
+    return size
 
 
 def lattice(axes: Sequence[Array]) -> Array:
@@ -24,24 +32,37 @@ def box_lattice(box: Array, cells: int) -> Array:
     return lattice([np.linspace(low, high, cells + 1 if high > low else 1) for low, high in box.T])
 
 
+def _cell(positions: Array, cells: Any) -> tuple[Any, list[int], list[Array]]:
+    """The flat index of the node below each position; each axis's stride, and share of a cell."""
+    strides = [math.prod(n + 1 for n in cells[axis + 1 :]) for axis in range(len(cells))]
+    index, shares = 0, []
+    for position, size, stride in zip(positions.T, cells, strides, strict=True):
+        inside = position.clip(0, size)
+        low = np.minimum(inside.astype(int), size - 1)
+        index = index + low * stride
+        shares.append(inside - low)
+    return index, strides, shares
+
+
+def interpolate(values: Array, positions: Array, cells: Any) -> Array:
+    """Multilinear interpolation of the flat table `values`; positions count in cells."""
+    index, strides, shares = _cell(positions, cells)
+
+    def along(axis: int, table: Array) -> Array:
+        if axis == len(strides):
+            return table[index]
+        low = along(axis + 1, table)
+        return low + shares[axis] * (along(axis + 1, table[strides[axis] :]) - low)
+
+    return along(0, values)
+
+
 def corners(positions: Array, cells: Any) -> Iterator[tuple[Any, Any]]:
-    """Flat node indices and weights of multilinear interpolation; positions count in cells."""
-    sides = []
-    for axis, position in enumerate(positions.T):
-        inside = position.clip(0, cells[axis])
-        low = np.minimum(inside.astype(int), cells[axis] - 1)
-        stride, share = math.prod(n + 1 for n in cells[axis + 1 :]), inside - low
-        sides.append([(low * stride, 1 - share), ((low + 1) * stride, share)])
-    for corner in itertools.product(*sides):
-        indices, shares = zip(*corner, strict=True)
-        yield sum(indices), math.prod(shares)
-
-
-def scatter(positions: Array, mass: Array, cells: Any) -> Array:
-    """Share each mass among the nodes around its position, keeping its mean."""
-    shape = [n + 1 for n in cells]
-    parts = (np.bincount(i, w * mass, math.prod(shape)) for i, w in corners(positions, cells))
-    return np.reshape(sum(parts), shape)
+    """The flat node indices and the weights that `interpolate` uses."""
+    index, strides, shares = _cell(positions, cells)
+    for corner in itertools.product((0, 1), repeat=len(strides)):
+        weights = (s if upper else 1 - s for s, upper in zip(shares, corner, strict=True))
+        yield index + np.dot(corner, strides), math.prod(weights)
 
 
 def chunked(function: Callable[..., Any], cost: int, *tables: Array) -> Any:
@@ -98,28 +119,30 @@ class Walk:
         spectrum = fft.rfftn(values.take(self._landing)) * self._spectrum.conj()
         return fft.irfftn(spectrum, self._size)[self._window]
 
-    def visits(self, first: Array, positions: Array, discount: float) -> Array:
-        """Discounted visits to the nodes from time 1 on, scaled by 1 - discount.
-
-        The decision moves the start to `first`, and the nodes to `positions`.
-        """
-
+    def forward(self, positions: Array) -> Callable[[Array], Array]:
+        """The map from masses at these post-decision positions to masses on the next nodes."""
         shape = self.cells + self.below
-
-        def move(decided: Any) -> Any:
-            moved = fft.irfftn(fft.rfftn(decided, self._size) * self._spectrum, self._size)
-            return discount * np.bincount(self._landing.ravel(), moved.ravel(), len(positions))
-
-        arrival = move(scatter(first + self.below, np.ones(1), shape))
         index, share = map(np.array, zip(*corners(positions + self.below, shape), strict=True))
 
-        def sweep(mass: Array) -> tuple[Array, float, bool]:
+        def move(mass: Array) -> Any:
             decided = np.bincount(index.ravel(), (share * mass).ravel(), np.prod(shape + 1))
-            image = (1 - discount) * arrival + move(decided.reshape(shape + 1))
-            error = np.abs(image - mass).sum() / (1 - discount)
-            return image, error, error < 1e-7
+            spectrum = fft.rfftn(decided.reshape(shape + 1), self._size) * self._spectrum
+            moved = fft.irfftn(spectrum, self._size)
+            return np.bincount(self._landing.ravel(), moved.ravel(), np.prod(self.cells + 1))
 
-        return np.maximum(iterate(sweep, arrival), 0)
+        return move
+
+
+def discounted_visits(move: Callable[[Array], Array], nodes: int, discount: float) -> Array:
+    """The occupancy of a start and then of the nodes; `move` takes such masses to the nodes."""
+
+    def sweep(mass: Array) -> tuple[Array, float, bool]:
+        image = discount * move(np.append(1 - discount, mass))
+        error = np.abs(image - mass).sum() / (1 - discount)
+        return image, error, error < 1e-7
+
+    arrival = discount * move(np.append(1.0, np.zeros(nodes)))
+    return np.append(1 - discount, np.maximum(iterate(sweep, arrival), 0))
 
 
 def climb(

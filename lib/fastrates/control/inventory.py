@@ -8,8 +8,8 @@ import sympy as sp
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from fastrates.control.grid import Walk
-from fastrates.control.laws import Law, Marginal, Mixture
+from fastrates.control.grid import Walk, discounted_visits
+from fastrates.control.laws import Law, Marginal, Mixture, common_unit
 from fastrates.control.policy import Model, Policy, Rule, Visits, check_workload, parameters
 from fastrates.formula import Formula
 from fastrates.inputs import Array, number
@@ -178,10 +178,8 @@ class Inventory(Model):
             if min(stock.max(), remote) <= top * (1 + 1e-12):
                 break
             top = min(capacity, top + step * math.ceil(max(stock.max() - top, top / 4) / step))
-        depth = (top - stock) / step
-        walk = Walk(demand.bins(step, size), [size], [0])
-        mass = walk.visits(depth[:1], depth[1:], self.discount)
-        return states, actions, np.append(1 - self.discount, mass)
+        move = Walk(demand.bins(step, size), [size], [0]).forward((top - stock) / step)
+        return states, actions, discounted_visits(move, size + 1, self.discount)
 
 
 def _outcome(demand: Marginal, stock: Array) -> tuple[Array, Array]:
@@ -194,13 +192,7 @@ def _steps(laws: list[Marginal], width: float) -> tuple[float, float]:
     """A grid step that resolves demand; and the unit in which it comes, or 0 if there is none."""
     steps = [max(law.spread / 200, law.mean / 10_000) for law in laws]
     step = min((step for step in steps if step > 0), default=width / 1024)
-    if not all(law.discrete for law in laws):
-        return step, 0.0
-    gaps = np.diff(np.unique(np.concatenate([[0], *(law.knots[:64] for law in laws)])))
-    if not len(gaps) or (unit := gaps.min()) < step / 8:
-        return step, 0.0
-    counts = np.concatenate([law.knots for law in laws]) / unit
-    return step, unit if np.abs(counts - counts.round()).max() < 1e-6 else 0.0
+    return step, common_unit(laws, at_least=step / 8)
 
 
 def _renew(gain: Array, level: int, discount: float, step: float, *laws: Marginal) -> list[Array]:

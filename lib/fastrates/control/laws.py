@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import PPoly
 
-from fastrates.control.grid import lattice, scatter
+from fastrates.control.grid import corners, lattice
 from fastrates.inputs import Array, column, count, rows
 
 TAIL = 1e-13
@@ -36,6 +36,11 @@ class Marginal:
     def leftover(self) -> PPoly:
         """The function y -> E max(y - W, 0)."""
         return self.cdf.antiderivative()
+
+    @cached_property
+    def leftover_square(self) -> PPoly:
+        """The function y -> E max(y - W, 0)**2."""
+        return PPoly.construct_fast(2 * self.leftover.c, self.leftover.x).antiderivative()
 
     @cached_property
     def mean(self) -> float:
@@ -72,9 +77,10 @@ class Marginal:
 
     def points(self, size: int) -> tuple[Array, Array]:
         """A quadrature rule: few atoms as they are, else two Gauss points a slice of equal mass."""
-        if self.discrete and len(self.knots) <= 4 * size:
-            return self.knots, np.diff(self._heights, prepend=0)
-        slices = 2 * (size if self.discrete else max(size // 4, 1))
+        atoms = np.diff(self._heights, prepend=0)
+        if self.discrete and (likely := atoms > TAIL).sum() <= 4 * size:
+            return self.knots[likely], atoms[likely] / atoms[likely].sum()
+        slices = 2 * size if self.discrete else size // 2
         tails = 0.5 ** np.arange(1, 41)
         cuts = [np.linspace(0, 1, slices + 1), tails, 1 - tails, self._heights.clip(0, 1)]
         edges = np.unique(np.concatenate(cuts))
@@ -89,6 +95,15 @@ class Marginal:
         upper = (1 - lean / np.maximum(radius, 1e-300)) / 2
         nodes = np.concatenate([mean + lean - radius, mean + lean + radius])
         return nodes.clip(*self.knots[[0, -1]]), np.concatenate([1 - upper, upper]) / slices
+
+
+def common_unit(laws: Sequence[Marginal], at_least: float) -> float:
+    """The unit in which discrete laws come, or 0 if there is none so large."""
+    gaps = np.diff(np.unique(np.concatenate([[0], *(law.knots[:64] for law in laws)])))
+    if not all(law.discrete for law in laws) or not len(gaps) or gaps.min() < at_least:
+        return 0.0
+    counts = np.concatenate([law.knots for law in laws]) / gaps.min()
+    return gaps.min() if np.abs(counts - counts.round()).max() < 1e-6 else 0.0
 
 
 def _observed(values: Array) -> Marginal:
@@ -152,8 +167,6 @@ def _pieces(law: Any) -> tuple[Array, Array]:
 
 @lru_cache(maxsize=64)
 def _tabulated(law: Any) -> Marginal:
-    if not hasattr(law, "ppf"):
-        raise TypeError("noise must be a frozen scipy.stats law of one variable; or pass a sample")
     if not hasattr(law, "dist"):
         if law.numargs:
             raise TypeError(f"noise needs its parameters: stats.{law.name}({law.shapes})")
@@ -162,7 +175,13 @@ def _tabulated(law: Any) -> Marginal:
         raise ValueError("noise needs valid scalar parameters; list one law for each coordinate")
     with np.errstate(all="ignore"):
         knots, pieces = _atoms(law) if hasattr(law.dist, "pmf") else _pieces(law)
-    return Marginal(knots, pieces, lambda k: law.mean() ** k + (law.var() if k == 2 else 0))
+    return Marginal(knots, pieces, partial(_moment, law))
+
+
+def _moment(law: Any, order: int) -> Any:
+    # SciPy works out the skewness and kurtosis too, and warns where they do not exist.
+    with np.errstate(all="ignore"):
+        return law.mean() ** order + (law.var() if order == 2 else 0)
 
 
 def _blend(weights: Array, parts: Sequence[Marginal]) -> Marginal:
@@ -196,11 +215,14 @@ class Mixture:
     """
 
     def __init__(self, components: Sequence[Any], weights: ArrayLike | None = None) -> None:
-        listed = [c if isinstance(c, list | tuple) else [c] for c in components]
+        given = components if np.iterable(components) else []
+        listed = [c if isinstance(c, list | tuple) else [c] for c in given]
         if len({len(c) for c in listed}) != 1 or not all(
-            c and all(hasattr(law, "cdf") for law in c) for c in listed
+            c and all(isinstance(law, Marginal) or hasattr(law, "ppf") for law in c) for c in listed
         ):
-            raise ValueError("components must be lists of scipy.stats laws, all of one length")
+            raise ValueError(
+                "components must be a list of frozen scipy.stats laws, or of equally long lists"
+            )
         equal = np.full(len(listed), 1 / len(listed))
         chances = equal if weights is None else column("weights", weights)
         if len(chances) != len(listed) or chances.min() < 0 or abs(chances.sum() - 1) > 1e-9:
@@ -222,8 +244,12 @@ class Mixture:
         draws = np.empty((len(chosen), len(self.marginals)))
         for index, laws in enumerate(self._laws):
             here = np.flatnonzero(chosen == index)
-            for axis, law in enumerate(laws):
-                draws[here, axis] = law.rvs(size=len(here), random_state=generator)
+            for axis, (law, part) in enumerate(zip(laws, self._parts[index], strict=True)):
+                # SciPy rounds the draws of a discrete law that has a fractional `loc`.
+                if part.discrete and (part.knots % 1).any():
+                    draws[here, axis] = part.quantile(generator.random(len(here)))
+                else:
+                    draws[here, axis] = law.rvs(size=len(here), random_state=generator)
         return draws
 
     def _joint(self, masses: Callable[[int, Marginal], Array]) -> Any:
@@ -241,7 +267,7 @@ class Mixture:
         return self._joint(masses)
 
     def _points(self, size: int) -> tuple[Array, Array]:
-        each = max(round(size ** (1 / len(self.marginals))), 4)
+        each = max(round(size ** (1 / len(self.marginals))), 2)
         nodes, masses = [], []
         for weight, parts in zip(self._weights, self._parts, strict=True):
             axes, weights = zip(*(part.points(each) for part in parts), strict=True)
@@ -259,7 +285,9 @@ class Sample:
         self.marginals = [_observed(values) for values in table.T]
 
     def _bins(self, steps: Array, cells: Any) -> Array:
-        return scatter(self.table / steps, np.full(len(self.table), 1 / len(self.table)), cells)
+        shape, around = np.add(cells, 1), corners(self.table / steps, cells)
+        counts = sum(np.bincount(node, share, shape.prod()) for node, share in around)
+        return np.reshape(counts, shape) / len(self.table)
 
     def _points(self, size: int) -> tuple[Array, Array]:
         if len(self.marginals) == 1:
@@ -281,7 +309,12 @@ def as_law(noise: Any, width: int | None = None) -> Law:
     listed = noise if isinstance(noise, list | tuple) else [noise]
     if isinstance(noise, Mixture):
         law = noise
-    elif len(listed) and hasattr(listed[0], "cdf"):
+    elif any(hasattr(part, "cdf") for part in listed):
+        if not all(hasattr(part, "ppf") for part in listed):
+            raise TypeError(
+                "noise must be a frozen scipy.stats law of one variable, such as stats.gamma(2); "
+                "a list of these; a Mixture; or observations"
+            )
         law = _independent(*listed)
     elif len(table := rows("noise", noise, width)):
         return Sample(table)

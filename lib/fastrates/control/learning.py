@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastrates.control.grid import MAX_NODES
 from fastrates.control.laws import Law, Mixture, Sample, as_law
-from fastrates.control.policy import MAX_NODES, Model, Policy, Rule, inside, plain
+from fastrates.control.policy import Model, Policy, Rule, plain
 from fastrates.control.problem import Problem
 from fastrates.inputs import Array, count, finite, rows
 
@@ -157,9 +158,8 @@ def occupancy(
     >>> round(float(visits.mass @ visits.states), 6)
     1.9
     """
-    (_, _, x, a, mass), *others = _visits(
-        problem, policy, as_law(noise, _width(problem)), start, cells
-    )
+    law = as_law(noise, _width(problem))
+    (_, _, x, a, mass), *others = _visits(problem, policy, law, start, cells)
     if others:
         raise ValueError("occupancy takes one inventory item at a time")
     return Occupancy(plain(x), plain(a), mass)
@@ -206,9 +206,9 @@ def _visits(
     problem: Model, policy: AnyPolicy, law: Law, start: ArrayLike, cells: int | None
 ) -> Iterator[tuple[Any, ...]]:
     """Yield each independent part, its law, and its states, actions and masses."""
-    first = inside("start", start, problem._states).reshape(-1, problem._states.shape[1])
-    if len(first) != 1:
-        raise ValueError(f"start must be one state, got {len(first)}")
+    first = problem._one_state("start", start)
+    if isinstance(policy, Policy) and policy.problem._states.shape != problem._states.shape:
+        raise ValueError("policy is for a problem whose states have another number of coordinates")
     parts = problem._split(law)
     if len(parts) == 1:
         policies: Any = [policy]
@@ -253,7 +253,8 @@ def _rule(problem: Model, policy: AnyPolicy) -> Rule:
             single = attempt(one_by_one, states[some])
             if single is not None and not np.allclose(single, actions[some], rtol=1e-6, atol=0):
                 actions = None
-        return problem._feasible(plain(one_by_one(states) if actions is None else actions))
+        chosen = one_by_one(states) if actions is None else actions
+        return problem._feasible("the policy's action", plain(chosen))
 
     return rule
 

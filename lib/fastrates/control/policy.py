@@ -15,7 +15,6 @@ from fastrates.inputs import Array, column, finite, number
 
 Rule = Callable[[Array], Array]
 Visits = tuple[Array, Array, Array]
-MAX_NODES = 300_000
 
 
 def parameters(**named: ArrayLike) -> Array:
@@ -37,9 +36,8 @@ def inside(name: str, points: ArrayLike, box: Array) -> Array:
     if array.shape[-1] != len(low):
         raise ValueError(f"{name} must have {len(low)} coordinates, got shape {array.shape}")
     clipped = array.clip(low, high)
-    outside = (np.abs(array - clipped) > 1e-12 * (high - low + np.abs(box).max(axis=0))).any(
-        axis=-1
-    )
+    round_off = 1e-12 * (high - low + np.abs(box).max(axis=0))
+    outside = (np.abs(array - clipped) > round_off).any(axis=-1)
     if outside.any():
         found, corner, opposite = (p.squeeze().tolist() for p in (array[outside][0], low, high))
         raise ValueError(f"{name} {found} is outside the box from {corner} to {opposite}")
@@ -57,8 +55,9 @@ def check_workload(name: str, law: Law, moments: int) -> None:
         # A normal law far above zero is let through.
         if (chance := float(part.cdf(-1e-300))) > (0 if part.discrete else 1e-6):
             raise ValueError(f"{name} must not be negative, but is with probability {chance:.2g}")
-        if not np.isfinite(part.mean if moments == 1 else part.mean_square):
-            raise ValueError(f"{name} must have a finite {'mean' if moments == 1 else 'variance'}")
+        moment, word = (part.mean, "mean") if moments == 1 else (part.mean_square, "variance")
+        if not np.isfinite(moment):
+            raise ValueError(f"{name} must have a finite {word}, but its law gives {moment}")
 
 
 class Model(ABC):
@@ -97,10 +96,18 @@ class Model(ABC):
         """Independent problems whose values add up to this one's."""
         return [(self, law)]
 
-    def _feasible(self, actions: ArrayLike) -> Array:
-        checked = inside("action", actions, self._actions)
+    def _state_rows(self, name: str, states: ArrayLike) -> Array:
+        return inside(name, states, self._states).reshape(-1, self._states.shape[1])
+
+    def _one_state(self, name: str, state: ArrayLike) -> Array:
+        if len(found := self._state_rows(name, state)) != 1:
+            raise ValueError(f"{name} must be one state, got {len(found)}")
+        return found
+
+    def _feasible(self, name: str, actions: ArrayLike) -> Array:
+        checked = inside(name, actions, self._actions)
         if (checked.sum(axis=-1) > self._action_total * (1 + 1e-9)).any():
-            raise ValueError(f"an action adds up to more than the capacity {self._action_total}")
+            raise ValueError(f"{name} adds up to more than the capacity {self._action_total}")
         return checked
 
     def _room(self, actions: Array, direction: Array) -> Array:
@@ -131,7 +138,7 @@ class Policy:
         A bound on the distance of `node_values` from the exact solution of the Bellman equation on
         this grid. For the error of the grid itself, see `grid_error`.
     nodes, node_values : ndarray
-        The grid, one state a row, and the solution :math:`V` on it.
+        The grid, one state a row, and the solution :math:`V` on it. Nested grids follow each other.
     items : tuple of Policy
         For an `Inventory` of several items, the policy of each. They hold the grids.
     """
@@ -157,7 +164,12 @@ class Policy:
 
     def q(self, state: ArrayLike, action: ArrayLike) -> Any:
         """The action value :math:`Q(x, a)` of (2.3) or (5.3); the arguments broadcast."""
-        x, a = inside("state", state, self.problem._states), self.problem._feasible(action)
-        shape = np.broadcast_shapes(x.shape[:-1], a.shape[:-1])
+        x = inside("state", state, self.problem._states)
+        a = self.problem._feasible("action", action)
+        try:
+            shape = np.broadcast_shapes(x.shape[:-1], a.shape[:-1])
+        except ValueError:
+            shapes = f"state {np.shape(state)}, action {np.shape(action)}"
+            raise ValueError(f"the shapes do not broadcast: {shapes}") from None
         x, a = (np.broadcast_to(z, (*shape, z.shape[-1])).reshape(-1, z.shape[-1]) for z in (x, a))
         return self._q(x, a).reshape(shape)[()]

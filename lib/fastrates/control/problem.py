@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from fastrates.control.grid import box_lattice, chunked, climb, corners
+from fastrates.control.grid import box_lattice, chunked, climb, corners, grid_size, interpolate
 from fastrates.control.laws import Law
-from fastrates.control.policy import MAX_NODES, Model, Policy, Rule, Visits, inside, plain
+from fastrates.control.policy import Model, Policy, Rule, Visits, inside, plain
 from fastrates.inputs import Array, count, finite, rows
 
 Primitive = Callable[[Array, Array, Array], ArrayLike]
@@ -46,7 +46,9 @@ class Problem(Model):
     Values are interpolated linearly between nodes. Each coordinate of a continuous law becomes a
     quadrature rule that grows with the grid, as does a long sample of one variable. Actions are
     scanned on 33, 9 or 5 points an axis (for one, two or three axes; more on finer grids) and the
-    best is refined, so a narrower peak of :math:`Q` can be missed. Check with `grid_error`.
+    best is refined, so a narrower peak of :math:`Q` can be missed. Check with `grid_error`: with
+    two or three coordinates the default grid is coarse, and values can be off by several percent.
+    A sample of several variables is used whole, so the time grows with its length.
 
     Examples
     --------
@@ -76,26 +78,35 @@ class Problem(Model):
 
     def _call(self, name: str, noise: Noise, states: Array, actions: Array) -> Array:
         """Evaluate a primitive at every pair of a state and action, for every noise point."""
-        x, a = (plain(z).repeat(len(noise[0]), axis=0) for z in (states, actions))
-        w = plain(np.tile(noise[0], (len(states), 1)))
-        result = finite(f"the result of {name}", self._primitives[name](x, a, w))
+        # With the long axis contiguous, NumPy works across coordinates several times faster.
+        x, a = (plain(z.T.repeat(len(noise[0]), axis=1).T) for z in (states, actions))
+        w = plain(np.tile(noise[0].T.copy(), len(states)).T)
+        try:
+            returned = self._primitives[name](x, a, w)
+        except (IndexError, TypeError, ValueError) as error:
+            shapes = f"x {x.shape}, a {a.shape} and w {w.shape}"
+            raise ValueError(f"{name} must accept arrays {shapes}, but raised {error!r}") from error
+        result = finite(f"the result of {name}", returned)
         shape = x.shape if name == "dynamics" else (len(x),)
         if result.shape not in [(), shape, (*shape, 1)]:
             raise ValueError(f"{name} must return shape {shape}, got {result.shape}")
         return result.reshape(shape) if result.ndim else np.full(shape, result)
 
     def _landing(self, noise: Noise, cells: int, states: Array, actions: Array) -> Any:
-        following = self._call("dynamics", noise, states, actions)
+        """The next states, counted in cells."""
+        following = self._call("dynamics", noise, states, actions).reshape(-1, states.shape[1])
         low, high = self._states
-        positions = (inside("the next state", following, self._states) - low) / (high - low) * cells
-        return corners(positions, [cells] * len(low))
+        positions = (np.asfortranarray(following) - low) * (cells / (high - low))
+        if positions.min(initial=0) < 0 or positions.max(initial=0) > cells + 1e-12:
+            inside("the next state", plain(following), self._states)
+        return positions
 
     def _q(self, noise: Noise, cells: int, values: Array | None, x: Array, a: Array) -> Array:
         def block(states: Array, actions: Array) -> Array:
             total = self._call("reward", noise, states, actions)
             if values is not None:
-                for index, share in self._landing(noise, cells, states, actions):
-                    total = total + self.discount * share * values[index]
+                positions = self._landing(noise, cells, states, actions)
+                total = total + self.discount * interpolate(values, positions, [cells] * x.shape[1])
             return total.reshape(-1, len(noise[1])) @ noise[1]
 
         return chunked(block, 8 * len(noise[1]), x, a)
@@ -103,16 +114,16 @@ class Problem(Model):
     def _transitions(self, noise: Noise, cells: int, states: Array, actions: Array) -> Any:
         origin = np.arange(len(states)).repeat(len(noise[1]))
         mass, shape = np.tile(noise[1], len(states)), (len(states), (cells + 1) ** states.shape[1])
-        return sum(
-            sparse.csr_array((share * mass, (origin, index)), shape)
-            for index, share in self._landing(noise, cells, states, actions)
-        )
+        around = corners(self._landing(noise, cells, states, actions), [cells] * states.shape[1])
+        return sum(sparse.csr_array((share * mass, (origin, to)), shape) for to, share in around)
 
     def _grid(self, law: Law, cells: int | None) -> tuple[int, Array, Noise]:
         width = self._states.shape[1]
         cells = cells or CELLS[width]
-        size = count(f"the grid size at cells={cells}", (cells + 1) ** width, at_most=MAX_NODES)
-        noise = law._points(max(128 * cells // CELLS[width], 16) if size < 2**13 else 1024)
+        size, fineness = grid_size(cells, width), cells / CELLS[width]
+        # A coarser grid is coarser in each coordinate of the noise, so `grid_error` sees both.
+        points = 128 * min(fineness, fineness ** len(law.marginals))
+        noise = law._points(int(np.clip(points, 16, 1024)))
         count("nodes times noise points", size * len(noise[1]), at_most=MAX_TRANSITIONS)
         return cells, box_lattice(self._states, cells), noise
 
@@ -136,10 +147,11 @@ class Problem(Model):
     def _solve(self, first: Law, second: Law, cells: int | None) -> Policy:
         """Policy iteration: first over the scanned actions, then with refined ones."""
         cells, nodes, noise = self._grid(first, cells)
-        actions, refine = (
-            self._greedy(partial(self._q, noise, cells, None), cells, False, nodes),
-            False,
-        )
+        # A fine grid starts from the default grid's policy, which leaves little to improve.
+        if refine := cells >= 2 * CELLS[nodes.shape[1]]:
+            actions = self._solve(first, first, None)._greedy(nodes)
+        else:
+            actions = self._greedy(partial(self._q, noise, cells, None), cells, False, nodes)
         for _ in range(MAX_ROUNDS):
             rewards = self._q(noise, cells, None, nodes, actions)
             moves = self._transitions(noise, cells, nodes, actions)
