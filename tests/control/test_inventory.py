@@ -215,9 +215,9 @@ def test_items_add_up_whatever_their_correlation():
 
 
 def test_the_formulas_give_the_known_constants():
-    assert inventory.CRITICAL_RATIO(*COSTS) == pytest.approx(60 / 71)
-    assert inventory.REGRET_LIMIT(*COSTS, 1 / 4) == pytest.approx(1320 / 71)
-    assert inventory.REGRET_LIMIT(*COSTS, GAMMA.pdf(3.3304578886)) == pytest.approx(39.00777)
+    assert inventory.critical_ratio(*COSTS) == pytest.approx(60 / 71)
+    assert inventory.regret_limit(*COSTS, 1 / 4) == pytest.approx(1320 / 71)
+    assert inventory.regret_limit(*COSTS, GAMMA.pdf(3.3304578886)) == pytest.approx(39.00777)
 
 
 @pytest.mark.parametrize(

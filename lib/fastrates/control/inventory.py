@@ -19,16 +19,16 @@ COSTS = {"order_cost": c, "holding_cost": h, "shortage_cost": l, "discount": gam
 WORTH_ORDERING = (c >= 0, h >= 0, l > c, gamma > 0, gamma < 1)
 
 #: The chance that demand does not exceed the best order-up-to level.
-CRITICAL_RATIO = Formula((l - c) / (l + h - gamma * c), WORTH_ORDERING, **COSTS)
+critical_ratio = Formula((l - c) / (l + h - gamma * c), WORTH_ORDERING, **COSTS)
 #: G(y), the cost of a day that starts with y, if stock left over is credited at its order cost.
-DAILY_COST = Formula(
+daily_cost = Formula(
     c * y + (h - gamma * c) * left + l * short, level=y, leftover=left, shortage=short, **COSTS
 )
 #: The value of an empty shelf, from G at the order-up-to level.
-EMPTY_VALUE = Formula(-G / (1 - gamma), (gamma > 0, gamma < 1), daily_cost=G, discount=gamma)
+empty_value = Formula(-G / (1 - gamma), (gamma > 0, gamma < 1), daily_cost=G, discount=gamma)
 #: The limit of n times the regret of ordering up to the sample quantile; f is the density there.
-REGRET_LIMIT = Formula(
-    (l - c) * (1 - CRITICAL_RATIO.expr) / (2 * (1 - gamma) * f),
+regret_limit = Formula(
+    (l - c) * (1 - critical_ratio.expr) / (2 * (1 - gamma) * f),
     (*WORTH_ORDERING, f > 0),
     **COSTS,
     density=f,
@@ -109,14 +109,14 @@ class Inventory(Model):
         costs = (worth, holding, shortage, discount)
 
         def daily(law: Marginal, stock: Array) -> Array:
-            return DAILY_COST.numeric(stock, *_outcome(law, stock), *costs)
+            return daily_cost.numeric(stock, *_outcome(law, stock), *costs)
 
         def best_stock(law: Marginal, slopes: Array) -> Array:
             """Where the daily cost rises as fast as a continuation value with these slopes."""
             if shortage <= order:
                 return np.zeros(len(slopes))
             tilt = discount * slopes / (shortage + holding - discount * order)
-            ratios = CRITICAL_RATIO.numeric(*costs) + tilt
+            ratios = critical_ratio.numeric(*costs) + tilt
             return np.where(ratios > 0, law.quantile(ratios), 0).clip(0, capacity)
 
         layers, error, covered = [], 0.0, -np.inf
@@ -128,7 +128,7 @@ class Inventory(Model):
             stock = origin + step * np.arange(size + 1)
             cost = daily(demand, stock)
             level = int(cost.argmin()) if cells else 0
-            empty, gain = EMPTY_VALUE.numeric(cost[level], discount), cost[level] - cost
+            empty, gain = empty_value.numeric(cost[level], discount), cost[level] - cost
             # The last node may lie past the capacity, where no order can reach.
             gain = np.where(stock > capacity, np.minimum(gain, 0), gain)
             excess, own, future = _renew(gain, level, discount, step, demand, fresh)
