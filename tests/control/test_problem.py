@@ -129,3 +129,15 @@ def test_bad_input(changes, message):
     good = {"dynamics": lambda x, a, w: x, "reward": lambda x, a, w: a, "discount": 0.5}
     with pytest.raises(ValueError, match=message):
         control.solve(control.Problem(**good | {"states": UNIT, "actions": UNIT} | changes), [0])
+
+
+def test_a_reward_with_no_mean_is_refused_but_heavy_noise_is_not():
+    def worth(reward, noise):
+        problem = control.Problem(lambda x, a, w: x, lambda x, a, w: reward(w), (0, 1), (0, 0), 0.5)
+        return control.solve(problem, noise).value(0)
+
+    for reward, noise in [(np.abs, stats.cauchy()), (np.square, stats.t(1.5))]:
+        with pytest.raises(ValueError, match="reward must have a finite mean"):
+            worth(reward, noise)
+    assert worth(np.abs, stats.pareto(1.5)) == pytest.approx(2 * 3, rel=1e-3)
+    assert worth(lambda w: 1 / (1 + w**2), stats.cauchy()) == pytest.approx(1, rel=1e-3)

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from fastrates.control.grid import box_lattice, chunked, climb, corners, grid_size, interpolate
-from fastrates.control.laws import Law
+from fastrates.control.laws import Law, Sample
 from fastrates.control.policy import Model, Policy, Rule, Visits, inside, plain
 from fastrates.inputs import Array, count, finite, rows
 
@@ -23,6 +23,7 @@ CELLS = {1: 256, 2: 24, 3: 8}
 ACTION_CELLS = {1: 32, 2: 8, 3: 4}
 MAX_TRANSITIONS = 3 * 10**7
 MAX_ROUNDS = 2000
+RARE = 1e-12
 
 
 class Problem(Model):
@@ -127,6 +128,25 @@ class Problem(Model):
         count("nodes times noise points", size * len(noise[1]), at_most=MAX_TRANSITIONS)
         return cells, box_lattice(self._states, cells), noise
 
+    def _check_tails(self, law: Law, nodes: Array, actions: Array) -> None:
+        """Refuse a reward whose mean is infinite, or lies in outcomes too rare to integrate."""
+        if isinstance(law, Sample):
+            return
+        some = np.linspace(0, len(nodes) - 1, 8).astype(int)
+
+        def sizes(points: Array) -> Array:
+            rewards = self._call("reward", (points, np.empty(0)), nodes[some], actions[some])
+            return np.abs(rewards).reshape(len(some), -1)
+
+        points, weights = law._points(128)
+        levels = np.array([RARE, 0.5, 1 - RARE])
+        low, middle, high = np.transpose([part.quantile(levels) for part in law.marginals])
+        ends = np.vstack([np.where(np.eye(len(middle)), end, middle) for end in (low, high)])
+        if RARE * sizes(ends).max() > 1e-3 * (sizes(points) @ weights).max() > 0:
+            raise ValueError(
+                "reward must have a finite mean, but its tail under noise is too heavy"
+            )
+
     def _greedy(self, q: Callable[..., Array], cells: int, refine: bool, states: Array) -> Array:
         width = self._actions.shape[1]
         finer = np.clip(cells // CELLS[self._states.shape[1]], 1, 4 if width == 1 else 2)
@@ -169,6 +189,7 @@ class Problem(Model):
             actions = np.where((offered > held)[:, None], proposed, actions)
         else:
             raise RuntimeError(f"policy iteration did not converge in {MAX_ROUNDS:,} rounds")
+        self._check_tails(first, nodes, actions)
         q = partial(self._q, self._grid(second, cells)[2], cells, values)
         greedy = partial(self._greedy, q, cells, True)
         return Policy(self, cells, float(error), nodes, values, q, greedy)
