@@ -1,7 +1,7 @@
 """The checker beside plain SymPy, on the claims in tests/proof/claims.txt.
 
 The claims are steps of the two papers, textbook inequalities and thin mutants of both. The checker
-was developed against all but the 40 held-out ones. Each is run once, with SymPy's cache cleared.
+was developed against all but the held-out ones. Each is run once, with SymPy's cache cleared.
 Plain SymPy gets the 24 sample claims: it simplifies the difference of the two sides and asks for
 its sign under the hypotheses, for at most one second.
 """

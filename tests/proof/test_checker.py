@@ -74,6 +74,59 @@ def test_a_witness_keeps_to_the_assumptions():
     assert check(sp.Ne(odd**2 + odd, 6, evaluate=False)).status != "refuted"
 
 
+u, k = sp.Symbol("u", positive=True), sp.Symbol("k", integer=True, positive=True)
+even = sp.Symbol("n", even=True)
+
+
+@pytest.mark.parametrize(
+    ("simplified", "wrong"),
+    [
+        (sp.Integral(sp.Abs(u), (u, -1, 1)), 0),
+        (sp.Limit(sp.sign(u), u, 0, "-"), 1),
+        (sp.Limit(sp.sign(u), u, -sp.oo), 1),
+        (sp.Sum(sp.sign(k), (k, 0, 3)), 4),
+        (sp.Sum((-1) ** even, (even, 0, 3)), 4),
+        (sp.Subs(sp.Abs(u), u, -1), -1),
+    ],
+)
+def test_a_bound_variable_may_not_leave_its_assumptions(simplified, wrong):
+    assert "outside the assumptions" in check(sp.Eq(simplified, wrong, evaluate=False)).method
+
+
+def test_a_bound_variable_may_fill_its_assumptions():
+    assert check(sp.Eq(sp.Integral(u, (u, 0, x)), x**2 / 2), [x >= 0])
+    assert check(sp.Eq(sp.Limit(x * sp.sin(u) / u, u, 0), x))
+    assert check(sp.Eq(sp.Sum(x / 2**k, (k, 1, sp.oo)), x))
+
+
+def test_assumptions_on_a_function_can_contradict_the_hypotheses():
+    whole, positive = sp.Function("g", integer=True), sp.Function("h", positive=True)
+    assert check(x > 5, [whole(x) > 0, whole(x) < 1]).status == "undecided"
+    assert check(y < 1, [positive(x) < y, y < 0]).status == "undecided"
+    assert check(whole(x) >= 1, [whole(x) > 0])
+
+
+def test_a_hypothesis_does_not_help_to_evaluate_itself():
+    where = [sp.Integral(sp.Abs(y), (y, 0, x)) > 0]
+    assert refutes(x > 2, where, {x: 1})
+    assert not refutes(x > 2, where, {x: -1})
+
+
+@pytest.mark.parametrize("claim", [sp.exp(x) > 1 + x, sp.atan(x) < x])
+def test_round_off_is_no_witness(claim):
+    assert not refutes(claim, [x > 0], {x: sp.Rational(1, 2**250)})
+
+
+def test_an_integer_symbol_is_shown_as_a_hypothesis():
+    n = sp.Symbol("n", integer=True)
+    assert r"For $n \in \mathbb{Z}$" in check(n**2 >= n)._repr_markdown_()
+
+
+def test_a_collapsed_claim_is_named():
+    assert "SymPy's own evaluation" in check(sp.Eq(x / x, 1)).method
+    assert "SymPy's own evaluation" in check(sp.Eq(x, x + 1)).method
+
+
 def test_closed_claims():
     assert check(sp.Lt(sp.log(2), sp.log(2) + sp.Rational(1, 10**100), evaluate=False))
     assert check(sp.Eq(sp.sqrt(3 + 2 * sp.sqrt(2)), 1 + sp.sqrt(2), evaluate=False))
@@ -84,6 +137,8 @@ def test_closed_claims():
 def test_unevaluated_expressions_keep_their_gaps():
     ratio = sp.Mul(x, sp.Pow(x, -1), evaluate=False)
     assert check(sp.Eq(ratio, 1, evaluate=False)).status == "undecided"
+    kept = sp.Eq(x * sp.UnevaluatedExpr(1 / x), 1)
+    assert check(kept).status == "undecided" and check(kept, [x > 0])
     assert check(sp.Eq(sp.Pow(0, 0, evaluate=False), 1, evaluate=False)).status == "undecided"
 
 
@@ -108,6 +163,11 @@ def test_names_are_only_names():
         (x > 0, {x: 1}, TypeError, "where needs a SymPy relation"),
         (x > 0, [sp.Symbol("x") > 1], ValueError, "two different symbols are named x"),
         (sp.Eq(sp.Symbol("z", imaginary=True) ** 2, x), (), ValueError, "z must be real"),
+        (sp.Eq(sp.Function("g", imaginary=True)(x) ** 2, x), (), ValueError, "must be real"),
+        (x > 2**0.5, (), TypeError, r"the formula that gave it, such as sympy\.sqrt"),
+        (sp.And(x, y > 0), (), TypeError, "claim needs a SymPy relation.*not x"),
+        (x > 0, [sp.Q.positive(x)], TypeError, "where needs a SymPy relation"),
+        (sp.Eq(x > 0, y > 0, evaluate=False), (), TypeError, "must compare real numbers"),
     ],
 )
 def test_bad_input(claim, where, error, message):
@@ -143,8 +203,11 @@ def test_refutes_an_integral_only_where_it_converges():
         sp.Le(12 ** (x + sp.Rational(10**9 - 1, 10**9)), 13 * 12**x, evaluate=False),
         sp.Le(sp.exp(sp.exp(sp.exp(x**2))), sp.exp(sp.exp(sp.exp(x**2 + 1))), evaluate=False),
         sp.Le(x, x**2 + 10**5000, evaluate=False),
+        sp.Gt(sp.Sum(2**k, (k, 1, 10**10)), -(x**2), evaluate=False),
+        sp.Gt(2 ** sp.Sum(k, (k, 1, 10**6)), -(x**2), evaluate=False),
+        sp.Gt(sp.Integral(x * 2 ** (x + 10**10), (x, 0, 1)), 0, evaluate=False),
     ],
-    ids=["degree", "root", "tower", "digits"],
+    ids=["degree", "root", "tower", "digits", "sum", "exponent", "integral"],
 )
 def test_huge_true_claims_come_back_unrefuted(claim, monkeypatch):
     monkeypatch.setattr(checker, "_SECONDS", 1)

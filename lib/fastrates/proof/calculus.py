@@ -4,7 +4,7 @@ SymPy may suggest an antiderivative or a sum. The prover must then confirm it, o
 and for all values of the parameters.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import sympy as sp
 from sympy.concrete.gosper import gosper_term
@@ -14,6 +14,7 @@ from fastrates.proof.densities import OfDensity, integrate_densities
 from fastrates.proof.language import (
     CALCULUS,
     RELATIONS,
+    UNKNOWN,
     Above,
     AtLeast,
     Floor,
@@ -34,10 +35,11 @@ from fastrates.proof.language import (
     untranslate,
 )
 from fastrates.proof.limits import Approach
-from fastrates.proof.points import Undecided
+from fastrates.proof.points import Undecided, rebuild
 from fastrates.proof.prover import Prover
 
 INFINITE = (sp.oo, -sp.oo)
+_RANGE_FACTS = ("real", "integer", "positive", "negative", "nonnegative", "nonpositive")
 
 
 class Calculus:
@@ -60,11 +62,19 @@ class Calculus:
         if isinstance(expr, CALCULUS):
             return untranslate(self._bound(expr, conjuncts(*known)))
         args = [self.evaluate(arg, known) for arg in expr.args]
-        return expr.func(*args, evaluate=False) if expr.is_Relational else expr.func(*args)
+        # SymPy would evaluate floors, signs and comparisons of numbers in floating point.
+        if expr.is_Relational or expr.is_Function:
+            return rebuild(expr, args, evaluate=False)
+        return rebuild(expr, args)
 
     def defined(self, expr: sp.Basic, known: Known) -> sp.Expr:
         """Translate an expression, once it is shown to be defined wherever `known` holds."""
-        for need in dict.fromkeys(requirements(expr)):
+        self.require_defined(requirements(expr), known)
+        return translate(self.evaluate(expr, known))
+
+    def require_defined(self, needs: Iterable[sp.Basic], known: Known) -> None:
+        """Prove an expression's requirements in their order, or name the one that is lacking."""
+        for need in dict.fromkeys(needs):
             if not self.prover.proves(translate(self.evaluate(need, known)), known, 1):
                 while isinstance(need, sp.Implies):
                     need = need.args[1] if need.args[1] != sp.false else sp.Not(need.args[0])
@@ -72,7 +82,6 @@ class Calculus:
                     f"{need.lhs} is not zero" if isinstance(need, sp.Ne) and need.rhs == 0 else need
                 )
                 raise Undecided(f"it may be undefined, as the hypotheses do not show that {lack}")
-        return translate(self.evaluate(expr, known))
 
     def _require(self, needs: list[sp.Expr], known: Known, failure: str) -> None:
         if not all(self.prover.proves(need, known, 1) for need in needs):
@@ -106,10 +115,9 @@ class Calculus:
                 raise Undecided("a Piecewise needs a default branch to be differentiated")
         f = translate(self.evaluate(inner, nearby))
         if any(node.has(x) for node in parts(f, OfDensity)):
-            pinned = self.prover.solver.impossible(
-                tuple(Above(*s.args) if isinstance(s, AtLeast) and s.has(x) else s for s in known)
-            )
-            if pinned or any(s.has(x) and s.has(Vanishes) for s in known):
+            interior = tuple(s.replace(AtLeast, Above) if s.has(x) else s for s in known)
+            pinned = any(s.has(x) and s.has(Vanishes) for s in known)
+            if pinned or self.prover.solver.impossible(interior):
                 raise Undecided("a density gives a derivative almost everywhere, not at one point")
             self.rules.append("differentiation (valid almost everywhere)")
         else:
@@ -152,17 +160,19 @@ class Calculus:
                 raise Undecided("an integral or a sum needs both its limits")
         elif isinstance(expr, sp.Limit):
             body, symbol, *ends = expr.args[:3]
+        elif len(expr.variables) == 1 and expr.point[0] not in INFINITE:
+            body, (symbol,), ends = expr.expr, expr.variables, list(expr.point)
         else:
-            (*symbols, symbol), (*values, value) = expr.variables, expr.point
-            if any(v.has(*expr.variables) for v in values) or (values and value.has(*symbols)):
-                raise Undecided("the checker has no rules for this substitution")
-            body, ends = sp.Subs(expr.expr, symbols, values) if symbols else expr.expr, [value]
+            raise Undecided("a substitution needs one variable and a finite value")
         if not symbol.is_Symbol or (
             symbol.is_integer and not (isinstance(expr, sp.Sum) or (ends == [sp.oo]))
         ):
             raise Undecided(f"{symbol} must be a real variable here")
         whole = all(end.is_integer for end in ends[:1] + [e for e in ends[1:] if e != sp.oo])
         ends = [end if end in INFINITE else self.defined(end, known) for end in ends]
+        self._require_assumptions(expr, symbol, ends, known)
+        # Over an empty range, nothing else would notice a parameter that has no value.
+        self.require_defined((n for n in requirements(body) if not n.has(symbol)), known)
         t = bare(symbol)
         outer = fresh(t, *known, *ends, body)
         known = tuple(fact.xreplace({t: outer}) for fact in known)
@@ -178,6 +188,24 @@ class Calculus:
         else:
             result = self.defined(body, (*known, Vanishes(t - ends[0]))).xreplace({t: ends[0]})
         return result.xreplace({outer: t})
+
+    def _require_assumptions(
+        self, expr: sp.Basic, symbol: sp.Symbol, ends: list[sp.Expr], known: Known
+    ) -> None:
+        """Keep a bound variable within its assumptions, as SymPy has already simplified by them."""
+        failure = f"{symbol} may range outside the assumptions that it was created with"
+        plain = {fact: True for fact in _RANGE_FACTS if symbol.assumptions0.get(fact)}
+        if sp.Dummy(**plain).assumptions0 != symbol.assumptions0:
+            raise Undecided(failure)
+        for side in (s for s in (1, -1) if (s * symbol).is_nonnegative):
+            # An integral, or a limit from the right side, never uses the value at its end.
+            if isinstance(expr, sp.Limit):
+                strict = ("-" if side > 0 else "+") in str(expr.args[3])
+            else:
+                strict = symbol.is_nonzero and not isinstance(expr, sp.Integral)
+            for end in [ends[side < 0]] if isinstance(expr, sp.Sum) else ends:
+                reach = side * (sp.sign(end) if end in INFINITE else end)
+                self._require([Above(reach) if strict else AtLeast(reach)], known, failure)
 
     def _limit(self, body: sp.Expr, t: sp.Symbol, end: sp.Expr, way: str, known: Known) -> sp.Expr:
         values = []
@@ -298,7 +326,7 @@ class Calculus:
             )
             if factor.is_Pow and isinstance(base, Power):
                 base, exponent = base.args[0], base.args[1] * exponent
-            if not factor.has(t) or parts(factor, Floor, OfDensity, sp.core.function.AppliedUndef):
+            if not factor.has(t) or parts(factor, Floor, *UNKNOWN):
                 continue
             guess: sp.Expr = factor
             slope = base.diff(t)
@@ -312,7 +340,7 @@ class Calculus:
             if slope != 0 and not (weight := cancel(term / factor / slope)).has(t):
                 return weight * guess
         weight, rest = term.as_independent(t, as_Add=False)
-        found = sp.integrate(untranslate(rest), t, conds="none", meijerg=False)
+        found = sp.integrate(_for_sympy(rest), t, conds="none", meijerg=False)
         if found.has(sp.Integral, sp.I):
             raise Undecided("no real antiderivative was found")
         return weight * translate(found)
@@ -352,9 +380,15 @@ class Calculus:
                     if self.prover.proves(Vanishes(ratio - 1), known)
                     else term / (ratio - 1)
                 )
-            if (multiplier := gosper_term(untranslate(term), k)) is not None:
+            if (multiplier := gosper_term(_for_sympy(term), k)) is not None:
                 return cancel(translate(multiplier) * term)
         raise Undecided("no formula was found for the sum")
+
+
+def _for_sympy(expr: sp.Expr) -> sp.Expr:
+    if (plain := untranslate(expr)).has(sp.UnevaluatedExpr):
+        raise Undecided("a power is too large to write out")
+    return plain
 
 
 def _inside(t: sp.Expr, low: sp.Expr, high: sp.Expr) -> list[sp.Expr]:

@@ -8,7 +8,7 @@ from itertools import chain, combinations
 from typing import Any, Literal
 
 import sympy as sp
-from sympy.logic.boolalg import Boolean
+from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 from sympy.polys.polyerrors import BasePolynomialError
 
 from fastrates.proof.deadline import OutOfTime, deadline
@@ -36,6 +36,7 @@ Outcome = tuple[Status, dict[sp.Symbol, sp.Expr] | None, str]
 
 _SECONDS = 7.5
 _NOTHING_FOUND = "neither a proof nor a counterexample was found"
+_COLLAPSED = "SymPy's own evaluation, before the claim reached the checker"
 _SIGNS = {
     "positive": ">",
     "negative": "<",
@@ -84,6 +85,10 @@ def check(claim: Any, where: Any = ()) -> Verdict:
 
     A claim is proved only if it is also defined at all those values, and if there is at least
     one. A refutation comes with an exact witness. The answer comes within ten seconds.
+
+    The verdict is on the claim as SymPy built it, which is ``Verdict.claim``. SymPy turns ``x / x``
+    into ``1`` and ``Abs(log(x)) >= 0`` into ``True`` as they are typed, gaps in the domain and
+    all. To keep them, write ``x * UnevaluatedExpr(1 / x)`` and ``Ge(..., evaluate=False)``.
 
     Parameters
     ----------
@@ -171,8 +176,11 @@ class _Inquiry:
             before, reasons = list(waiting), []
             for hypothesis in before:
                 try:
-                    self.known += conjuncts(self.calculus.defined(hypothesis, self.known))
-                    self.where.append(self.calculus.evaluate(hypothesis, self.known))
+                    self.calculus.require_defined(requirements(hypothesis), self.known)
+                    # Before it joins `known`: a hypothesis must not help to evaluate itself.
+                    closed = self.calculus.evaluate(hypothesis, self.known)
+                    self.known += conjuncts(translate(closed))
+                    self.where.append(closed)
                     waiting.remove(hypothesis)
                 except Undecided as reason:
                     reasons.append(f"in the hypothesis {hypothesis}, {reason}")
@@ -191,14 +199,14 @@ class _Inquiry:
         self._require_a_point(sample)
         self.evaluate()
         if self.claim == sp.true:
-            return self._proved(["SymPy's own evaluation, before the claim reached the checker"])
+            return "proved", None, _COLLAPSED
         if all(truth(statement, {}) for statement in (self.closed, *self.needs)):
             return self._proved(["exact or interval arithmetic"])
         goal = translate(self.closed)
         if outcome := self.refutation(sample.violations(goal)):
             return outcome
         try:
-            self.calculus.defined(self.claim, self.known)
+            self.calculus.require_defined(requirements(self.claim), self.known)
             undefined = None
         except Undecided as reason:
             undefined = reason
@@ -244,14 +252,15 @@ class _Inquiry:
                 continue
             if all(truth(need, point) for need in self.needs):
                 witness = {symbol: point[symbol] for symbol in self.symbols}
-                return "refuted", witness, "exact or interval arithmetic at the witness"
+                method = "exact or interval arithmetic at the witness"
+                return "refuted", witness, _COLLAPSED if self.claim == sp.false else method
         return None
 
 
 def _name_unknowns(where: list[sp.Basic]) -> tuple[list[sp.Basic], list[sp.Symbol]]:
     """Give each value of an unknown function a symbol, constrained so that a function fits."""
     calls = parts(sp.Tuple(*where), *UNKNOWN)
-    values = {call: sp.Dummy("value", real=True) for call in calls}
+    values = {call: sp.Dummy("value", **call.default_assumptions) for call in calls}
     fits = [
         sp.Implies(sp.And(*map(sp.Eq, f.args, g.args)), sp.Eq(values[f], values[g]))
         for f, g in combinations(calls, 2)
@@ -293,9 +302,10 @@ def _read(claim: Any, where: Any) -> tuple[sp.Basic, tuple[sp.Basic, ...], list[
             raise ValueError(
                 f"two different symbols are named {symbol}; create it once and use it throughout"
             )
+    for unknown in (*symbols, *parts(whole, sp.Symbol, *UNKNOWN)):
+        if unknown.is_real is False or not unknown.is_commutative:
+            raise ValueError(f"{unknown} must be real")
     for symbol in symbols:
-        if symbol.is_real is False or not symbol.is_commutative:
-            raise ValueError(f"symbol {symbol} must be real")
         signs = [sign for fact, sign in _SIGNS.items() if symbol.assumptions0.get(fact)]
         hypotheses += [sp.Rel(symbol, 0, sign, evaluate=False) for sign in signs[:1]]
     return claim, tuple(dict.fromkeys(h for h in hypotheses if h != sp.true)), symbols
@@ -315,8 +325,13 @@ def _statement(name: str, value: Any) -> sp.Basic:
             f"{name} holds Python's {value}, not a SymPy relation: "
             "write Eq(a, b) for a == b, and Ne(a, b) for a != b"
         )
-    if not isinstance(value, Boolean) or value.is_Symbol:
+    if isinstance(value, BooleanFunction):
+        for part in value.args:
+            _statement(name, part)
+    elif not isinstance(value, sp.Rel | BooleanAtom):
         raise TypeError(f"{name} needs a SymPy relation such as x <= 1 or Eq(x, 1), not {value!r}")
+    elif not all(isinstance(side, sp.Expr) and not side.is_Matrix for side in value.args):
+        raise TypeError(f"{name} must compare real numbers, but {value} does not")
     return _exact(value)
 
 
@@ -327,5 +342,12 @@ def _exact(value: Any) -> sp.Basic:
         simple = spelt.limit_denominator(1000)
         spelt = simple if abs(simple - spelt) <= abs(spelt) / 10**14 else spelt
         exact = f"Integer({spelt})" if spelt.q == 1 else f"Rational({spelt.p}, {spelt.q})"
-        raise TypeError(f"the float {float(number)!r} is not exact: write sympy.{exact} instead")
+        hint = (
+            ", or the formula that gave it, such as sympy.sqrt(2)"
+            if min(abs(spelt.p), spelt.q) > 10**9
+            else ""
+        )
+        raise TypeError(
+            f"the float {float(number)!r} is not exact: write sympy.{exact} instead{hint}"
+        )
     return value

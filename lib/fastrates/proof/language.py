@@ -13,7 +13,7 @@ from sympy.core.function import AppliedUndef
 from sympy.logic.boolalg import BooleanFunction
 
 from fastrates.proof.densities import OfDensity
-from fastrates.proof.points import Undecided
+from fastrates.proof.points import Undecided, unwieldy
 
 CALCULUS = (sp.Derivative, sp.Integral, sp.Limit, sp.Sum, sp.Subs)
 UNKNOWN = (AppliedUndef, OfDensity)
@@ -151,11 +151,13 @@ def untranslate(expr: sp.Expr) -> sp.Basic:
         return _needs(args[0], {Above: ">", AtLeast: ">=", Vanishes: "=="}[expr.func])
     if isinstance(expr, If):
         return sp.Piecewise((args[1], args[0]), (args[2], True), evaluate=False)
-    if isinstance(expr, Gamma):
-        return sp.gamma(*args, evaluate=False)
+    if isinstance(expr, Gamma | Floor):
+        return (sp.gamma if isinstance(expr, Gamma) else sp.floor)(*args, evaluate=False)
     if isinstance(expr, Power):
+        if unwieldy(*args):
+            return sp.UnevaluatedExpr(sp.Pow(*args, evaluate=False))
         return sp.Pow(*args, evaluate=not expr.is_number)
-    operation = {All: sp.And, Some: sp.Or, Log: sp.log, Floor: sp.floor}.get(expr.func, expr.func)
+    operation = {All: sp.And, Some: sp.Or, Log: sp.log}.get(expr.func, expr.func)
     return operation(*args) if expr.is_Function or args else expr
 
 
@@ -173,6 +175,7 @@ _RULES: dict[Any, Any] = {
     sp.And: All,
     sp.Or: Some,
     sp.Not: negate,
+    sp.UnevaluatedExpr: lambda x: x,
     sp.log: lambda x, base=None: Log(x) if base is None else Log(x) / Log(base),
     sp.exp: lambda x: Power(sp.E, x),
     sp.tan: lambda x: sp.sin(x) / sp.cos(x),

@@ -17,6 +17,8 @@ Point = Mapping[sp.Symbol, sp.Expr]
 
 _intervals = MPIntervalContext()
 _intervals.prec = 400
+# mpmath rounds an approximation outwards, so its intervals can miss the value by the last bit.
+_SLACK = 1 + _intervals.mpf([-1, 1]) / 2**380
 _MAX_BITS = 100_000
 _COMPARE = {
     "==": operator.eq,
@@ -40,9 +42,9 @@ def truth(statement: sp.Basic, point: Point) -> bool | None:
         return None
 
 
-def enclosure(expr: sp.Expr, digits: int, point: Point) -> tuple[sp.Rational, sp.Rational]:
-    """Return decimals of this many places, strictly below and above the value at the point."""
-    scaled = _moderate(_value(expr, point)) * 10**digits
+def enclosure(number: sp.Expr, digits: int) -> tuple[sp.Rational, sp.Rational]:
+    """Return decimals of this many places, strictly below and above the number."""
+    scaled = _moderate(_value(number, {})) * 10**digits
     return sp.Rational(int(scaled.a) - 2, 10**digits), sp.Rational(int(scaled.b) + 2, 10**digits)
 
 
@@ -50,14 +52,22 @@ def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
     """Substitute as ``xreplace`` does, but refuse powers that SymPy would take for ever over."""
     if expr in values or not expr.args:
         return values.get(expr, expr)
-    args = [substitute(arg, values) for arg in expr.args]
-    if isinstance(expr, sp.Pow | sp.exp) and args[-1].is_number:
-        base, exponent = (_height(arg) for arg in (args[0], args[-1]))
-        if base > 1 and base.bit_length() * exponent > _MAX_BITS:
-            raise Undecided("a power is too large to write out")
+    return rebuild(expr, [substitute(arg, values) for arg in expr.args])
+
+
+def unwieldy(base: sp.Expr, exponent: sp.Expr) -> bool:
+    """Return whether SymPy would multiply out this power in one step too long to interrupt."""
+    constant = exponent if exponent.is_number else exponent.as_coeff_Add()[0]
+    return _height(base) > 1 and _height(base).bit_length() * _height(constant) > _MAX_BITS
+
+
+def rebuild(expr: sp.Basic, args: list[sp.Basic], **options: bool) -> sp.Basic:
+    """Apply the expression's operation to new arguments."""
+    if isinstance(expr, sp.Pow | sp.exp) and unwieldy(args[0], args[-1]):
+        raise Undecided("a power is too large to write out")
     if isinstance(expr, sp.gamma) and _height(args[0]) > 1000:
         return sp.gamma(*args, evaluate=False)
-    return expr.func(*args)
+    return expr.func(*args, **options)
 
 
 def _height(expr: sp.Basic) -> int:
@@ -135,7 +145,7 @@ def _power(base: Any, exponent: Any) -> Any:
         return _interval(base) ** exponent.numerator
     if _sign(base) <= 0:
         raise Undecided("a power is too large")
-    return _intervals.exp(_moderate(_interval(exponent) * _intervals.log(_interval(base))))
+    return _function(sp.exp, _interval(exponent) * _function(sp.log, base))
 
 
 def _value(expr: sp.Basic, point: Point) -> Any:
@@ -173,6 +183,8 @@ def _value(expr: sp.Basic, point: Point) -> Any:
 
 
 def _function(function: Any, value: Any) -> Any:
+    if function is sp.UnevaluatedExpr:
+        return value
     if function is sp.Abs:
         return abs(value)
     if function is sp.sign:
@@ -184,19 +196,18 @@ def _function(function: Any, value: Any) -> Any:
         for whole in (near - 1, near):
             if value.a > whole and value.b < whole + 1:
                 return Fraction(whole + (function is sp.ceiling))
-    if function is sp.log and _sign(value) > 0:
-        return _intervals.log(_interval(value))
-    if function is sp.gamma and _sign(value) > 0:
-        return _intervals.gamma(_moderate(value))
     if function in (sp.sinh, sp.cosh, sp.tanh):
         up, down = _function(sp.exp, value), _function(sp.exp, -value)
-        if function is sp.tanh:
-            return (up - down) / (up + down)
-        return (up - down if function is sp.sinh else up + down) / 2
-    if function in (sp.exp, sp.sin, sp.cos):
-        return getattr(_intervals, function.__name__)(_moderate(value))
+        sinh, cosh = (up - down) / 2, (up + down) / 2
+        return {sp.sinh: sinh, sp.cosh: cosh, sp.tanh: sinh / cosh}[function]
     if function is sp.tan and _sign(_function(sp.cos, value)):
         return _function(sp.sin, value) / _function(sp.cos, value)
-    if function is sp.atan:
-        return _intervals.atan2(_interval(value), 1)
-    raise Undecided("undefined or unknown function")
+    if function is sp.log and _sign(value) > 0:
+        result = _intervals.log(_interval(value))
+    elif function in (sp.exp, sp.sin, sp.cos) or (function is sp.gamma and _sign(value) > 0):
+        result = getattr(_intervals, function.__name__)(_moderate(value))
+    elif function is sp.atan:
+        result = _intervals.atan2(_interval(value), 1)
+    else:
+        raise Undecided("undefined or unknown function")
+    return result if _interval(value) == 0 else result * _SLACK

@@ -296,21 +296,14 @@ class Prover:
         """Return what is still known if x moves to any real point strictly nearer the anchor."""
         t = fresh(real, anchor, *known)
         path = (*known, Above(side * (t - anchor)), Above(side * (x - t)))
-        kept = []
-        for fact in known:
-            moved = fact.xreplace({x: t})
-            if (
-                fact.has(x)
-                and isinstance(fact, AtLeast)
-                and self._holds(Above(*moved.args), t, path)
-            ):
-                kept.append(Above(*fact.args))
-            elif not fact.has(x) or (isinstance(fact, RELATIONS) and self._holds(moved, t, path)):
-                kept.append(fact)
-        return tuple(fact.xreplace({x: real}) for fact in (*kept, Above(side * (x - anchor))))
 
-    def _holds(self, fact: sp.Expr, x: sp.Symbol, known: Known) -> bool:
-        return all(self._plain(need, known) for need in (*regularity(fact, x, False), fact))
+        def survives(fact: sp.Expr) -> bool:
+            moved = fact.xreplace({x: t})
+            needs = (*regularity(moved, t, False), moved)
+            return isinstance(fact, RELATIONS) and all(self._plain(n, path) for n in needs)
+
+        kept = [fact for fact in known if not fact.has(x) or survives(fact)]
+        return tuple(fact.xreplace({x: real}) for fact in (*kept, Above(side * (x - anchor))))
 
     def _turning_points(
         self, f: sp.Expr, slope: sp.Expr, x: sp.Symbol, real: sp.Symbol, known: Known

@@ -71,7 +71,9 @@ def witness_text(witness: Mapping[sp.Symbol, sp.Expr]) -> str:
 
 def evidence_text(verdict: Verdict) -> str:
     """Say in a line or two on what domain the claim was examined, and what came of it."""
-    domain = f"For {hypotheses(verdict.where)}. " if verdict.where else ""
+    symbols = sp.ordered(sp.Tuple(verdict.claim, *verdict.where).free_symbols)
+    whole = [sp.Contains(s, sp.Integers, evaluate=False) for s in symbols if s.is_integer]
+    domain = f"For {hypotheses([*whole, *verdict.where])}. " if whole or verdict.where else ""
     witness = f"False at {witness_text(verdict.witness)}. " if verdict.witness else ""
     return f"{domain}{witness}Method: {plain(verdict.method)}."
 
