@@ -8,10 +8,14 @@ import pytest
 import sympy as sp
 
 from fastrates.proof import checker
-from fastrates.proof.checker import check, refutes
+from fastrates.proof.checker import check, refutation
 
 claims = runpy.run_path(str(Path(__file__).with_name("claims.py")))
 x, y = sp.symbols("x y", real=True)
+
+
+def refutes(claim, where, witness):
+    return refutation(claim, where, witness) is not None
 
 
 @pytest.fixture(autouse=True)

@@ -121,8 +121,8 @@ def check(claim: Any, where: Any = ()) -> Verdict:
     return Verdict(status, witness, method, claim, where)
 
 
-def refutes(claim: Any, where: Any, witness: Point) -> bool:
-    """Return whether the hypotheses hold at the witness, and the claim is defined and false."""
+def refutation(claim: Any, where: Any, witness: Point) -> Verdict | None:
+    """Return a verdict if the hypotheses hold at the witness, and the claim is false there."""
     claim, where, symbols = _read(claim, where)
     if missing := [symbol for symbol in symbols if symbol not in witness]:
         raise ValueError(f"witness gives no value for {missing[0]}")
@@ -134,7 +134,10 @@ def refutes(claim: Any, where: Any, witness: Point) -> bool:
             inquiry.evaluate(tuple(Vanishes(s - translate(value)) for s, value in point.items()))
         return inquiry.refutation([point]) or ("undecided", None, "")
 
-    return _attempt(verify)[0] == "refuted"
+    if _attempt(verify)[0] != "refuted":
+        return None
+    values = {symbol: _exact(value) for symbol, value in witness.items()}
+    return Verdict("refuted", values, "evaluation at the witness", claim, where)
 
 
 def _attempt(work: Callable[[], Outcome]) -> Outcome:

@@ -1,6 +1,5 @@
 """The steps of a chapter: each is checked, displayed, and left in the output for the ledger."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from fastrates import page
 from fastrates.inputs import finite
 from fastrates.proof import typeset
-from fastrates.proof.checker import Verdict, check, refutes
+from fastrates.proof.checker import Verdict, check, refutation
 
 Items = str | Sequence[str]
 
@@ -67,14 +66,9 @@ class Steps:
     ) -> None:
         """Require that `claim` is false at `witness`, or at a point that `check` finds."""
         _require_content(item, claim)
-        verdict = check(claim, where)
-        if witness is not None:
-            point = {symbol: sp.sympify(value, strict=True) for symbol, value in witness.items()}
-            if not refutes(verdict.claim, verdict.where, point):
-                raise StepFailed(f"{item}: {witness} does not refute {claim}")
-            verdict = dataclasses.replace(
-                verdict, status="refuted", witness=point, method="evaluation at the witness"
-            )
+        verdict = check(claim, where) if witness is None else refutation(claim, where, witness)
+        if verdict is None:
+            raise StepFailed(f"{item}: {witness} does not refute {claim}")
         self._decided(item, says, "refuted", verdict, erratum)
 
     def tested(
