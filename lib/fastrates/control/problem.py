@@ -128,6 +128,10 @@ class Problem(Model):
         count("nodes times noise points", size * len(noise[1]), at_most=MAX_TRANSITIONS)
         return cells, box_lattice(self._states, cells), noise
 
+    def _rules(self, law: Law, cells: int) -> tuple[Noise, Noise]:
+        usual = min(cells, CELLS[self._states.shape[1]])
+        return self._grid(law, usual)[2], self._grid(law, cells)[2]
+
     def _check_tails(self, law: Law, nodes: Array, actions: Array) -> None:
         """Refuse a reward whose mean is infinite, or lies in outcomes too rare to integrate."""
         if isinstance(law, Sample):
@@ -147,13 +151,17 @@ class Problem(Model):
                 "reward must have a finite mean, but its tail under noise is too heavy"
             )
 
-    def _greedy(self, q: Callable[..., Array], cells: int, refine: bool, states: Array) -> Array:
+    def _greedy(
+        self, rules: tuple[Noise, Noise], cells: int, values: Any, refine: bool, states: Array
+    ) -> Array:
+        """Find the peak of Q under the first quadrature rule, and its top under the second."""
+        rough, q = (partial(self._q, noise, cells, values) for noise in rules)
         width = self._actions.shape[1]
         finer = np.clip(cells // CELLS[self._states.shape[1]], 1, 4 if width == 1 else 2)
         scan = box_lattice(self._actions, divisions := int(finer) * ACTION_CELLS[width])
 
         def pick(x: Array) -> Array:
-            table = q(x.repeat(len(scan), axis=0), np.tile(scan, (len(x), 1)))
+            table = rough(x.repeat(len(scan), axis=0), np.tile(scan, (len(x), 1)))
             return scan[table.reshape(len(x), len(scan)).argmax(axis=1)]
 
         actions = chunked(pick, len(scan), states)
@@ -167,17 +175,18 @@ class Problem(Model):
     def _solve(self, first: Law, second: Law, cells: int | None) -> Policy:
         """Policy iteration: first over the scanned actions, then with refined ones."""
         cells, nodes, noise = self._grid(first, cells)
+        rules = self._rules(first, cells)
         # A fine grid starts from the default grid's policy, which leaves little to improve.
         if refine := cells >= 2 * CELLS[nodes.shape[1]]:
             actions = self._solve(first, first, None)._greedy(nodes)
         else:
-            actions = self._greedy(partial(self._q, noise, cells, None), cells, False, nodes)
+            actions = self._greedy(rules, cells, None, False, nodes)
         for _ in range(MAX_ROUNDS):
             rewards = self._q(noise, cells, None, nodes, actions)
             moves = self._transitions(noise, cells, nodes, actions)
             values = spsolve(sparse.eye_array(len(nodes)) - self.discount * moves, rewards)
             q = partial(self._q, noise, cells, values)
-            proposed = self._greedy(q, cells, refine, nodes)
+            proposed = self._greedy(rules, cells, values, refine, nodes)
             held, offered = rewards + self.discount * (moves @ values), q(nodes, proposed)
             error = np.abs(np.maximum(held, offered) - values).max() / (1 - self.discount)
             converged = error <= (1e-7 if refine else 1e-3) * np.abs(values).max()
@@ -190,8 +199,9 @@ class Problem(Model):
         else:
             raise RuntimeError(f"policy iteration did not converge in {MAX_ROUNDS:,} rounds")
         self._check_tails(first, nodes, actions)
-        q = partial(self._q, self._grid(second, cells)[2], cells, values)
-        greedy = partial(self._greedy, q, cells, True)
+        rules = self._rules(second, cells)
+        q = partial(self._q, rules[1], cells, values)
+        greedy = partial(self._greedy, rules, cells, values, True)
         return Policy(self, cells, float(error), nodes, values, q, greedy)
 
     def _reward(self, law: Law, states: Array, actions: Array) -> Array:
