@@ -5,6 +5,7 @@ import operator
 import os
 import platform
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 THREADS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"]
@@ -19,6 +20,10 @@ def against_target(row):
     return f"{row['target']}: {'met' if met else '**missed**'}"
 
 
+def measure(name):
+    return importlib.import_module(f"bench_{name}").measure()
+
+
 def main():
     os.environ.update(dict.fromkeys(THREADS, "1"), TQDM_DISABLE="1")
     from fastrates.page import markdown_table
@@ -28,6 +33,9 @@ def main():
         sys.exit(f"no benchmark is called {', '.join(unknown)}; choose from {', '.join(found)}")
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
     for name in sys.argv[1:] or found:
+        # A process inherits its parent's peak memory, so one benchmark's would show in the next.
+        with ProcessPoolExecutor(1) as fresh:
+            measured = fresh.submit(measure, name).result()
         rows = [
             [
                 row["case"],
@@ -35,7 +43,7 @@ def main():
                 against_target(row),
                 row["detail"],
             ]
-            for row in importlib.import_module(f"bench_{name}").measure()
+            for row in measured
         ]
         table = markdown_table(["Case", "Measured", "Target", "Detail"], rows)
         print(f"\n## {name}\n\n{table}", flush=True)
