@@ -141,3 +141,23 @@ def test_a_reward_with_no_mean_is_refused_but_heavy_noise_is_not():
             worth(reward, noise)
     assert worth(np.abs, stats.pareto(1.5)) == pytest.approx(2 * 3, rel=1e-3)
     assert worth(lambda w: 1 / (1 + w**2), stats.cauchy()) == pytest.approx(1, rel=1e-3)
+
+
+@pytest.mark.parametrize("demand", [stats.gamma(2), stats.lognorm(0.8)])
+def test_two_continuous_demands_give_each_item_its_newsvendor_level(demand):
+    def reward(x, a, w):
+        return -np.maximum(a - w, 5 * (w - a)).sum(axis=1)
+
+    problem = control.Problem(lambda x, a, w: x, reward, UNIT, ([0, 0], [8, 8]), 0.5)
+    levels = control.solve(problem, [demand, demand]).action(0)
+    np.testing.assert_allclose(levels, demand.ppf(5 / 6), atol=0.03 * demand.std())
+
+
+def test_continuous_and_discrete_noises_stay_independent_and_in_order():
+    def reward(x, a, w):
+        assert np.isin(w[:, 1], [0, 1]).all()
+        return w.prod(axis=1) + w[:, 2] ** 2
+
+    problem = control.Problem(lambda x, a, w: x, reward, UNIT, (0, 0), 0.5)
+    noise = [stats.gamma(2), stats.bernoulli(0.3), stats.norm(1, 2)]
+    assert control.solve(problem, noise).value(0) == pytest.approx(2 * (0.6 + 5), rel=5e-3)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import PPoly
 
 from fastrates.control.grid import corners, lattice
+from fastrates.control.quadrature import equal_weights, interleave
 from fastrates.inputs import Array, column, count, rows
 
 TAIL = 1e-13
@@ -195,6 +196,23 @@ def _blend(weights: Array, parts: Sequence[Marginal]) -> Marginal:
     )
 
 
+@lru_cache(maxsize=8)
+def _product_rule(parts: tuple[Marginal, ...], each: int) -> tuple[Array, Array]:
+    """Points and masses for independent coordinates. Continuous ones share one lattice."""
+    smooth = [axis for axis, part in enumerate(parts) if not part.discrete]
+    shared = smooth if len(smooth) > 1 else []
+    alone = [axis for axis in range(len(parts)) if axis not in shared]
+    rules = [parts[axis].points(each) for axis in alone]
+    if shared:
+        size = min(max(each ** len(shared), 16), 1024) // 2 * 2
+        points = interleave([equal_weights(*parts[axis].points(size)) for axis in shared])
+        rules.append((points, np.full(size, 1 / size)))
+    count("the number of noise points", math.prod(len(m) for _, m in rules), at_most=MAX_ATOMS)
+    picks = np.indices([len(mass) for _, mass in rules]).reshape(len(rules), -1)
+    nodes = np.column_stack([points[pick] for (points, _), pick in zip(rules, picks, strict=True)])
+    return nodes[:, np.argsort(alone + shared)], lattice([m for _, m in rules]).prod(axis=1)
+
+
 class Mixture:
     """A mixture of laws with independent coordinates; the shared choice correlates them.
 
@@ -270,10 +288,9 @@ class Mixture:
         each = max(round(size ** (1 / len(self.marginals))), 2)
         nodes, masses = [], []
         for weight, parts in zip(self._weights, self._parts, strict=True):
-            axes, weights = zip(*(part.points(each) for part in parts), strict=True)
-            count("the number of noise points", math.prod(map(len, axes)), at_most=MAX_ATOMS)
-            nodes.append(lattice(axes))
-            masses.append(weight * lattice(weights).prod(axis=1))
+            points, mass = _product_rule(tuple(parts), each)
+            nodes.append(points)
+            masses.append(weight * mass)
         return np.concatenate(nodes), np.concatenate(masses)
 
 

@@ -44,12 +44,12 @@ class Problem(Model):
 
     Notes
     -----
-    Values are interpolated linearly between nodes. Each coordinate of a continuous law becomes a
-    quadrature rule that grows with the grid, as does a long sample of one variable. Actions are
-    scanned on 33, 9 or 5 points an axis (for one, two or three axes; more on finer grids) and the
-    best is refined, so a narrower peak of :math:`Q` can be missed. Check with `grid_error`: with
-    two or three coordinates the default grid is coarse, and values can be off by several percent.
-    A sample of several variables is used whole, so the time grows with its length.
+    Values are interpolated linearly between nodes. A continuous law becomes a quadrature rule that
+    grows with the grid, as does a long sample of one variable. Actions are scanned on 33, 9 or 5
+    points an axis (for one, two or three axes; more on finer grids) and the best is refined, so a
+    narrower peak of :math:`Q` can be missed. Check with `grid_error`: with two or three coordinates
+    the default grid is coarse, and values can be off by several percent. A sample of several
+    variables is used whole, so the time grows with its length.
 
     Examples
     --------
