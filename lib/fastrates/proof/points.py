@@ -42,9 +42,9 @@ def truth(statement: sp.Basic, point: Point) -> bool | None:
         return None
 
 
-def enclosure(number: sp.Expr, digits: int) -> tuple[sp.Rational, sp.Rational]:
-    """Return decimals of this many places, strictly below and above the number."""
-    scaled = _moderate(_value(number, {})) * 10**digits
+def enclosure(expr: sp.Expr, digits: int, point: Point) -> tuple[sp.Rational, sp.Rational]:
+    """Return decimals of this many places, strictly below and above the value at the point."""
+    scaled = _moderate(_value(expr, point)) * 10**digits
     return sp.Rational(int(scaled.a) - 2, 10**digits), sp.Rational(int(scaled.b) + 2, 10**digits)
 
 

@@ -28,7 +28,7 @@ from fastrates.proof.language import (
     Vanishes,
     untranslate,
 )
-from fastrates.proof.points import Point, Undecided, substitute
+from fastrates.proof.points import Point, Undecided, enclosure, substitute
 
 _SIMPLE = [0, 1, 1, 2, 2, 3, 4, 8, 10, 1 / 2, 1 / 2, 3 / 2, 1 / 4, 3 / 4, 1 / 10, -1, -2, -1 / 2]
 _FUNCTIONS: dict[Any, Any] = {
@@ -176,6 +176,8 @@ class Sample:
         lowest = self._descend(goal, costs) if self.symbols else self.points[:0]
         for row in lowest:
             yield from self._exact(row)
+        for row in lowest[:1]:
+            yield from self._polish(goal, self._rounded(row, 17))
         centres = [self._rounded(row, 3) for row in [*ties[:3], *lowest[:1], self.points[0]]]
         for centre, symbol in product(centres, self.symbols):
             values = [centre[symbol] + s * _TEN**-k for k in (3, 6, 12, 40) for s in (1, -1)]
@@ -184,6 +186,24 @@ class Sample:
             ]
             for value in values:
                 yield from self._complete(centre | {symbol: value})
+
+    def _polish(self, goal: sp.Expr, point: dict) -> Iterator[Point]:
+        """Take Newton steps towards a smooth minimum, with many more digits than a float has."""
+        if not isinstance(goal, RELATIONS):
+            return
+        gap, h = untranslate(goal.args[0].xreplace(self.solved)), _TEN**-25
+        for symbol in [s for s in self.symbols if not s.is_integer] * 2:
+            x = point[symbol]
+            try:
+                low, mid, high = (
+                    enclosure(gap, 90, point | {symbol: x + k * h})[0] for k in (-1, 0, 1)
+                )
+            except Undecided:
+                return
+            if low + high - 2 * mid > _TEN**-80:
+                step = h * (high - low) / (2 * (low + high - 2 * mid))
+                point = point | {symbol: (x - step).limit_denominator(10**40)}
+                yield from self._complete(point)
 
     def _cost(self, goal: sp.Expr, points: np.ndarray) -> np.ndarray:
         margins = self._margins((goal, *self.known), points)

@@ -121,7 +121,7 @@ class Encoding:
         if expr.free_symbols:
             return []
         try:
-            low, high = enclosure(untranslate(expr), 15)
+            low, high = enclosure(untranslate(expr), 15, {})
         except Undecided:
             return []
         return [f"(< {self.term(low)} {y} {self.term(high)})"]
