@@ -13,6 +13,7 @@ from scipy.interpolate import PPoly
 
 from fastrates.control.grid import corners, lattice
 from fastrates.control.quadrature import equal_weights, interleave
+from fastrates.experiment import Seed, generator
 from fastrates.inputs import Array, column, count, rows
 
 TAIL = 1e-13
@@ -255,19 +256,19 @@ class Mixture:
     def __reduce__(self) -> tuple[Any, ...]:
         return Mixture, (self._laws, self._weights)
 
-    def sample(self, size: int, *, rng: Any = None) -> Array:
+    def sample(self, size: int, *, rng: Seed = None) -> Array:
         """Draw `size` observations, one a row."""
-        generator = np.random.default_rng(rng)
-        chosen = generator.choice(len(self._laws), count("size", size), p=self._weights)
+        source = generator(rng)
+        chosen = source.choice(len(self._laws), count("size", size), p=self._weights)
         draws = np.empty((len(chosen), len(self.marginals)))
         for index, laws in enumerate(self._laws):
             here = np.flatnonzero(chosen == index)
             for axis, (law, part) in enumerate(zip(laws, self._parts[index], strict=True)):
                 # SciPy rounds the draws of a discrete law that has a fractional `loc`.
                 if part.discrete and (part.knots % 1).any():
-                    draws[here, axis] = part.quantile(generator.random(len(here)))
+                    draws[here, axis] = part.quantile(source.random(len(here)))
                 else:
-                    draws[here, axis] = law.rvs(size=len(here), random_state=generator)
+                    draws[here, axis] = law.rvs(size=len(here), random_state=source)
         return draws
 
     def _joint(self, masses: Callable[[int, Marginal], Array]) -> Any:

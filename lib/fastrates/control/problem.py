@@ -77,11 +77,11 @@ class Problem(Model):
         if (np.diff(self._states, axis=0) == 0).any():
             raise ValueError("states must have low < high in every coordinate")
 
-    def _call(self, name: str, noise: Noise, states: Array, actions: Array) -> Array:
+    def _call(self, name: str, points: Array, states: Array, actions: Array) -> Array:
         """Evaluate a primitive at every pair of a state and action, for every noise point."""
         # With the long axis contiguous, NumPy works across coordinates several times faster.
-        x, a = (plain(z.T.repeat(len(noise[0]), axis=1).T) for z in (states, actions))
-        w = plain(np.tile(noise[0].T.copy(), len(states)).T)
+        x, a = (plain(z.T.repeat(len(points), axis=1).T) for z in (states, actions))
+        w = plain(np.tile(points.T.copy(), len(states)).T)
         try:
             returned = self._primitives[name](x, a, w)
         except (IndexError, TypeError, ValueError) as error:
@@ -95,7 +95,7 @@ class Problem(Model):
 
     def _landing(self, noise: Noise, cells: int, states: Array, actions: Array) -> Any:
         """The next states, counted in cells."""
-        following = self._call("dynamics", noise, states, actions).reshape(-1, states.shape[1])
+        following = self._call("dynamics", noise[0], states, actions).reshape(-1, states.shape[1])
         low, high = self._states
         positions = (np.asfortranarray(following) - low) * (cells / (high - low))
         if positions.min(initial=0) < 0 or positions.max(initial=0) > cells + 1e-12:
@@ -104,7 +104,7 @@ class Problem(Model):
 
     def _q(self, noise: Noise, cells: int, values: Array | None, x: Array, a: Array) -> Array:
         def block(states: Array, actions: Array) -> Array:
-            total = self._call("reward", noise, states, actions)
+            total = self._call("reward", noise[0], states, actions)
             if values is not None:
                 positions = self._landing(noise, cells, states, actions)
                 total = total + self.discount * interpolate(values, positions, [cells] * x.shape[1])
@@ -118,19 +118,24 @@ class Problem(Model):
         around = corners(self._landing(noise, cells, states, actions), [cells] * states.shape[1])
         return sum(sparse.csr_array((share * mass, (origin, to)), shape) for to, share in around)
 
-    def _grid(self, law: Law, cells: int | None) -> tuple[int, Array, Noise]:
+    def _grid(self, cells: int | None) -> tuple[int, Array]:
+        cells = cells or CELLS[self._states.shape[1]]
+        grid_size(cells, self._states.shape[1])
+        return cells, box_lattice(self._states, cells)
+
+    def _noise(self, law: Law, cells: int) -> Noise:
         width = self._states.shape[1]
-        cells = cells or CELLS[width]
-        size, fineness = grid_size(cells, width), cells / CELLS[width]
+        fineness = cells / CELLS[width]
         # A coarser grid is coarser in each coordinate of the noise, so `grid_error` sees both.
         points = 128 * min(fineness, fineness ** len(law.marginals))
         noise = law._points(int(np.clip(points, 16, 1024)))
-        count("nodes times noise points", size * len(noise[1]), at_most=MAX_TRANSITIONS)
-        return cells, box_lattice(self._states, cells), noise
+        transitions = grid_size(cells, width) * len(noise[1])
+        count("nodes times noise points", transitions, at_most=MAX_TRANSITIONS)
+        return noise
 
     def _rules(self, law: Law, cells: int) -> tuple[Noise, Noise]:
-        usual = min(cells, CELLS[self._states.shape[1]])
-        return self._grid(law, usual)[2], self._grid(law, cells)[2]
+        noise, usual = self._noise(law, cells), CELLS[self._states.shape[1]]
+        return noise if cells <= usual else self._noise(law, usual), noise
 
     def _check_tails(self, law: Law, nodes: Array, actions: Array) -> None:
         """Refuse a reward whose mean is infinite, or lies in outcomes too rare to integrate."""
@@ -139,7 +144,7 @@ class Problem(Model):
         some = np.linspace(0, len(nodes) - 1, 8).astype(int)
 
         def sizes(points: Array) -> Array:
-            rewards = self._call("reward", (points, np.empty(0)), nodes[some], actions[some])
+            rewards = self._call("reward", points, nodes[some], actions[some])
             return np.abs(rewards).reshape(len(some), -1)
 
         points, weights = law._points(128)
@@ -174,8 +179,8 @@ class Problem(Model):
 
     def _solve(self, first: Law, second: Law, cells: int | None) -> Policy:
         """Policy iteration: first over the scanned actions, then with refined ones."""
-        cells, nodes, noise = self._grid(first, cells)
-        rules = self._rules(first, cells)
+        cells, nodes = self._grid(cells)
+        _, noise = rules = self._rules(first, cells)
         # A fine grid starts from the default grid's policy, which leaves little to improve.
         if refine := cells >= 2 * CELLS[nodes.shape[1]]:
             actions = self._solve(first, first, None)._greedy(nodes)
@@ -199,7 +204,8 @@ class Problem(Model):
         else:
             raise RuntimeError(f"policy iteration did not converge in {MAX_ROUNDS:,} rounds")
         self._check_tails(first, nodes, actions)
-        rules = self._rules(second, cells)
+        if second is not first:
+            rules = self._rules(second, cells)
         q = partial(self._q, rules[1], cells, values)
         greedy = partial(self._greedy, rules, cells, values, True)
         return Policy(self, cells, float(error), nodes, values, q, greedy)
@@ -208,8 +214,8 @@ class Problem(Model):
         return self._q(law._points(1024), 1, None, states, actions)
 
     def _visits(self, law: Law, rule: Rule, start: Array, cells: int | None, jumps: bool) -> Visits:
-        cells, nodes, noise = self._grid(law, cells)
-        states = np.vstack([start, nodes])
+        cells, nodes = self._grid(cells)
+        noise, states = self._noise(law, cells), np.vstack([start, nodes])
         actions = rule(states)
         moves = self.discount * self._transitions(noise, cells, states, actions)
         mass = spsolve((sparse.eye_array(len(nodes)) - moves[1:]).T, moves[:1].toarray()[0])
