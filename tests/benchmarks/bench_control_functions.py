@@ -1,7 +1,7 @@
 """CPU time of each public function of `control`: on a small input, the book's, and ten times it.
 
-The measured figure is the time at the book's size. Problems and laws are built anew for each call,
-so that no solution is remembered from an earlier one.
+The measured figure is the time at the book's size. Each time is that of a single call. Problems
+are built anew, so that no solution is remembered from an earlier one.
 """
 
 import math
@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 from scipy import stats
-from timing import best_time
+from timing import best_time, sizes_row
 
 from fastrates import control
 
@@ -138,8 +138,6 @@ def measure() -> list[dict]:
     rows = []
     for case, counted, sizes, task in cases():
         task(sizes[0])
-        times = [1000 * best_time(partial(task, size), repeats=1) for size in sizes]
-        detail = "; ".join(f"{n:,}: {ms:,.1f} ms" for n, ms in zip(sizes, times, strict=True))
-        row = {"case": case, "measured": times[1], "unit": "ms", "target": ""}
-        rows.append(row | {"detail": f"By {counted}, {detail}"})
+        seconds = {size: best_time(partial(task, size), repeats=1) for size in sizes}
+        rows.append(sizes_row(case, counted, seconds))
     return rows

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 from scipy import stats
-from timing import best_time
+from timing import best_time, sizes_row
 
 from fastrates import fit_rate, trade
 
@@ -79,14 +79,7 @@ CASES = {
 
 def row(name, case, noun, small, book):
     plan = [(small, 3), (book, 3), (10 * book, 1)]
-    times = {size: 1000 * best_time(case(size), repeats) for size, repeats in plan}
-    return {
-        "case": name,
-        "measured": times[book],
-        "unit": "ms",
-        "target": "",
-        "detail": f"{noun} " + "; ".join(f"{size:,}: {ms:,.1f} ms" for size, ms in times.items()),
-    }
+    return sizes_row(name, noun, {size: best_time(case(size), repeats) for size, repeats in plan})
 
 
 def measure():

@@ -11,3 +11,12 @@ def best_time(task, repeats=3):
         task()
         times.append(time.process_time() - start)
     return min(times)
+
+
+def sizes_row(case, counted, seconds):
+    """Report a task's time at a small, a typical and a large size, given in that order."""
+    times = {size: 1000 * taken for size, taken in seconds.items()}
+    detail = "; ".join(f"{size:,}: {ms:,.1f} ms" for size, ms in times.items())
+    _, typical, _ = times.values()
+    row = {"case": case, "measured": typical, "unit": "ms", "target": ""}
+    return row | {"detail": f"By {counted}, {detail}"}
