@@ -224,7 +224,7 @@ def test_endless_work_is_stopped_off_the_main_thread(monkeypatch):
             sp.factorint(2**64 + 1)
 
     monkeypatch.setattr(checker, "_SECONDS", 0)
-    monkeypatch.setattr(checker._Inquiry, "decide", endless)
+    monkeypatch.setattr(checker.Inquiry, "decide", endless)
     before = threading.active_count()
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(check, x > 0).result().status == "undecided"

@@ -11,10 +11,10 @@ import pytest
 import sympy as sp
 
 from fastrates.proof.checker import check
+from fastrates.proof.core.language import translate
+from fastrates.proof.core.prover import Prover
+from fastrates.proof.core.solver import Solver
 from fastrates.proof.deadline import OutOfTime
-from fastrates.proof.language import translate
-from fastrates.proof.prover import Prover
-from fastrates.proof.solver import Solver
 
 x, y = sp.symbols("x y", real=True)
 GRID = list(product([Fraction(n, 4) for n in (-12, -4, -1, 0, 1, 2, 4, 5, 8, 20)], repeat=2))

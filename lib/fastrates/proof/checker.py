@@ -1,42 +1,25 @@
 """Decide a claim about real numbers: proved, refuted with a witness, or undecided."""
 
 import ctypes
-import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import chain, combinations
-from typing import Any, Literal
+from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 from sympy.polys.polyerrors import BasePolynomialError
 
+from fastrates.proof.core.language import (
+    UNKNOWN,
+    bare,
+    parts,
+)
+from fastrates.proof.core.points import Point, Undecided
 from fastrates.proof.deadline import OutOfTime, deadline
 from fastrates.proof.densities import OfDensity
-from fastrates.proof.language import (
-    CALCULUS,
-    UNKNOWN,
-    Known,
-    Log,
-    Power,
-    Some,
-    Vanishes,
-    bare,
-    conjuncts,
-    negate,
-    parts,
-    requirements,
-    translate,
-)
-from fastrates.proof.points import Point, Undecided, truth
-from fastrates.proof.search import Sample
-
-Status = Literal["proved", "refuted", "undecided"]
-Outcome = tuple[Status, dict[sp.Symbol, sp.Expr] | None, str]
+from fastrates.proof.inquiry import NOTHING_FOUND, Inquiry, Outcome, Status
 
 _SECONDS = 7.5
-_NOTHING_FOUND = "neither a proof nor a counterexample was found"
-_COLLAPSED = "SymPy's own evaluation, before the claim reached the checker"
 _SIGNS = {
     "positive": ">",
     "negative": "<",
@@ -117,7 +100,7 @@ def check(claim: Any, where: Any = ()) -> Verdict:
     {x: -1}
     """
     claim, where, symbols = _read(claim, where)
-    status, witness, method = _attempt(lambda: _Inquiry(claim, where, symbols).decide())
+    status, witness, method = _attempt(lambda: Inquiry(claim, where, symbols, _SECONDS).decide())
     return Verdict(status, witness, method, claim, where)
 
 
@@ -128,164 +111,22 @@ def refutation(claim: Any, where: Any, witness: Point) -> Verdict | None:
         raise ValueError(f"witness gives no value for {missing[0]}")
     point = {bare(symbol): _exact(witness[symbol]) for symbol in symbols}
 
-    def verify() -> Outcome:
-        inquiry = _Inquiry(claim, where, symbols)
-        if claim.has(*CALCULUS):
-            inquiry.evaluate(tuple(Vanishes(s - translate(value)) for s, value in point.items()))
-        return inquiry.refutation([point]) or ("undecided", None, "")
-
-    if _attempt(verify)[0] != "refuted":
+    if _attempt(lambda: Inquiry(claim, where, symbols, _SECONDS).verify(point))[0] != "refuted":
         return None
     values = {symbol: _exact(value) for symbol, value in witness.items()}
     return Verdict("refuted", values, "evaluation at the witness", claim, where)
 
 
 def _attempt(work: Callable[[], Outcome]) -> Outcome:
-    # Imported here, so that the clock does not run, and cannot strike, while z3 loads.
-    importlib.import_module("fastrates.proof.calculus")
     try:
         with deadline(_SECONDS + 1):
             return work()
     except Undecided as reason:
         return "undecided", None, str(reason)
     except (OutOfTime, ctypes.ArgumentError):  # ctypes wraps an interruption of a call to z3
-        return "undecided", None, _NOTHING_FOUND
+        return "undecided", None, NOTHING_FOUND
     except (ArithmeticError, ValueError, NotImplementedError, RecursionError, BasePolynomialError):
         return "undecided", None, "the claim is beyond what SymPy can manipulate"
-
-
-class _Inquiry:
-    """One claim on its way to a verdict."""
-
-    def __init__(self, claim: sp.Basic, where: tuple, symbols: list[sp.Symbol]) -> None:
-        from fastrates.proof import calculus, prover, solver
-
-        self.solver = solver.Solver(_SECONDS)
-        self.prover = prover.Prover(self.solver)
-        self.calculus = calculus.Calculus(self.prover)
-        self.claim, self.symbols = claim, symbols
-        # The claim with its calculus carried out, and what must hold for it to be defined.
-        self.closed = claim
-        self.needs: list[sp.Basic] = []
-        self.where: list[sp.Basic] = []
-        self.known: Known = ()
-        self._assume(
-            [part for hypothesis in where for part in sp.ordered(sp.And.make_args(hypothesis))]
-        )
-
-    def _assume(self, waiting: list[sp.Basic]) -> None:
-        """Accept each hypothesis once those already accepted show that it is defined."""
-        while waiting:
-            before, reasons = list(waiting), []
-            for hypothesis in before:
-                try:
-                    self.calculus.require_defined(requirements(hypothesis), self.known)
-                    # Before it joins `known`: a hypothesis must not help to evaluate itself.
-                    closed = self.calculus.evaluate(hypothesis, self.known)
-                    self.known += conjuncts(translate(closed))
-                    self.where.append(closed)
-                    waiting.remove(hypothesis)
-                except Undecided as reason:
-                    reasons.append(f"in the hypothesis {hypothesis}, {reason}")
-            if waiting == before:
-                raise Undecided(reasons[0])
-
-    def evaluate(self, extra: Known = ()) -> None:
-        """Carry out the claim's calculus."""
-        known = self.known + extra
-        self.closed = self.calculus.evaluate(self.claim, known)
-        self.needs = [self.calculus.evaluate(need, known) for need in requirements(self.claim)]
-
-    def decide(self) -> Outcome:
-        start = self.solver.example(self.known)
-        sample = Sample([bare(symbol) for symbol in self.symbols], self.known, start)
-        self._require_a_point(sample)
-        self.evaluate()
-        if self.claim == sp.true:
-            return "proved", None, _COLLAPSED
-        if all(truth(statement, {}) for statement in (self.closed, *self.needs)):
-            return self._proved(["exact or interval arithmetic"])
-        goal = translate(self.closed)
-        if outcome := self.refutation(sample.violations(goal)):
-            return outcome
-        try:
-            self.calculus.require_defined(requirements(self.claim), self.known)
-            undefined = None
-        except Undecided as reason:
-            undefined = reason
-        self.prover.sample, self.prover.rules = sample, []
-        if not undefined and self.prover.proves(goal, self.known):
-            return self._proved(self.prover.rules)
-        model, misses = [self.solver.example((*self.known, negate(goal)))], sample.near_misses(goal)
-        # z3 is exact on polynomials, but its leads on powers are unlikely and hard to read.
-        leads = chain(misses, model) if goal.has(Power, Log) else chain(model, misses)
-        if outcome := self.refutation(leads):
-            return outcome
-        if undefined:
-            raise undefined
-        if any(self.prover.proves(goal, self.known, depth) for depth in (1, 2, 3)):
-            return self._proved(self.prover.rules)
-        raise Undecided(_NOTHING_FOUND)
-
-    def _proved(self, rules: list[str]) -> Outcome:
-        names = set(rules) - {""}
-        names = names - {"algebra", "real arithmetic"} or names - {"algebra"} or {"algebra"}
-        *first, last = dict.fromkeys([*self.calculus.rules, *sorted(names)])
-        return "proved", None, f"{', '.join(first)} and {last}" if first else last
-
-    def _require_a_point(self, sample: Sample) -> None:
-        """Insist on a verified point of the domain, as anything follows from a contradiction."""
-        where, symbols, known = self.where, self.symbols, self.known
-        if sp.Tuple(*where).has(*UNKNOWN):
-            where, values = _name_unknowns(where)
-            symbols, known = symbols + values, conjuncts(*map(translate, where))
-            sample = Sample([bare(symbol) for symbol in symbols], known, {})
-        for point in chain(sample.inside(), [self.solver.example(known)]):
-            if _admitted(where, symbols, point) is not None:
-                return
-        if self.prover.proves(Some(), known):
-            raise Undecided("the hypotheses contradict each other")
-        raise Undecided("no point was found that satisfies the hypotheses")
-
-    def refutation(self, points: Iterable[Point]) -> Outcome | None:
-        """Return the first of the points that is verified to be a counterexample."""
-        for candidate in () if self.closed.has(*UNKNOWN) else points:
-            point = _admitted(self.where, self.symbols, candidate)
-            if point is None or truth(self.closed, point) is not False:
-                continue
-            if all(truth(need, point) for need in self.needs):
-                witness = {symbol: point[symbol] for symbol in self.symbols}
-                method = "exact or interval arithmetic at the witness"
-                return "refuted", witness, _COLLAPSED if self.claim == sp.false else method
-        return None
-
-
-def _name_unknowns(where: list[sp.Basic]) -> tuple[list[sp.Basic], list[sp.Symbol]]:
-    """Give each value of an unknown function a symbol, constrained so that a function fits."""
-    calls = parts(sp.Tuple(*where), *UNKNOWN)
-    values = {call: sp.Dummy("value", **call.default_assumptions) for call in calls}
-    fits = [
-        sp.Implies(sp.And(*map(sp.Eq, f.args, g.args)), sp.Eq(values[f], values[g]))
-        for f, g in combinations(calls, 2)
-        if f.func == g.func
-    ]
-    for call in calls:
-        if isinstance(call, OfDensity):
-            if call.is_continuous:
-                raise Undecided(f"a hypothesis may bound a density, but not {call}")
-            fits.append(values[call] >= 0)
-    return [statement.xreplace(values) for statement in where + fits], list(values.values())
-
-
-def _admitted(where: list[sp.Basic], symbols: list[sp.Symbol], candidate: Point) -> Point | None:
-    """Return the candidate, under the reader's symbols too, if it satisfies all that is assumed."""
-    point = {key: candidate.get(bare(s), sp.S.One) for s in symbols for key in (s, bare(s))}
-    fits = all(truth(hypothesis, point) for hypothesis in where) and all(
-        getattr(value, f"is_{fact}") == holds
-        for symbol, value in point.items()
-        for fact, holds in symbol.assumptions0.items()
-    )
-    return point if fits else None
 
 
 def _at(point: Point | None) -> str:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from fastrates.proof.algebra import eliminate, substitute_into
-from fastrates.proof.language import (
+from fastrates.proof.core.algebra import eliminate, substitute_into
+from fastrates.proof.core.language import (
     RELATIONS,
     Above,
     All,
@@ -28,7 +28,7 @@ from fastrates.proof.language import (
     Vanishes,
     untranslate,
 )
-from fastrates.proof.points import Point, Undecided, enclosure, substitute
+from fastrates.proof.core.points import Point, Undecided, enclosure, substitute
 
 _SIMPLE = [0, 1, 1, 2, 2, 3, 4, 8, 10, 1 / 2, 1 / 2, 3 / 2, 1 / 4, 3 / 4, 1 / 10, -1, -2, -1 / 2]
 _FUNCTIONS: dict[Any, Any] = {

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 import sympy as sp
 from sympy.concrete.gosper import gosper_term
 
-from fastrates.proof.algebra import cancel
-from fastrates.proof.densities import OfDensity, integrate_densities
-from fastrates.proof.language import (
+from fastrates.proof.calculus.limits import Approach
+from fastrates.proof.core.algebra import cancel
+from fastrates.proof.core.language import (
     CALCULUS,
     RELATIONS,
     UNKNOWN,
@@ -34,9 +34,9 @@ from fastrates.proof.language import (
     translate,
     untranslate,
 )
-from fastrates.proof.limits import Approach
-from fastrates.proof.points import Undecided, rebuild
-from fastrates.proof.prover import Prover
+from fastrates.proof.core.points import Undecided, rebuild
+from fastrates.proof.core.prover import Prover
+from fastrates.proof.densities import OfDensity, integrate_densities
 
 INFINITE = (sp.oo, -sp.oo)
 _RANGE_FACTS = ("real", "integer", "positive", "negative", "nonnegative", "nonpositive")

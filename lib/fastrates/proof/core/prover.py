@@ -10,7 +10,7 @@ from itertools import combinations, product
 
 import sympy as sp
 
-from fastrates.proof.algebra import (
+from fastrates.proof.core.algebra import (
     NormalForm,
     cancel,
     collect,
@@ -21,8 +21,7 @@ from fastrates.proof.algebra import (
     spread,
     substitute_into,
 )
-from fastrates.proof.densities import OfDensity
-from fastrates.proof.language import (
+from fastrates.proof.core.language import (
     RELATIONS,
     Above,
     All,
@@ -40,9 +39,10 @@ from fastrates.proof.language import (
     parts,
     regularity,
 )
-from fastrates.proof.points import Undecided
+from fastrates.proof.core.points import Undecided
+from fastrates.proof.core.solver import Solver
+from fastrates.proof.densities import OfDensity
 from fastrates.proof.search import Sample
-from fastrates.proof.solver import Solver
 
 
 class Prover:

@@ -6,8 +6,8 @@ says that an expression equals (c + o(1)) * exp(k*s) * s**e * log(s)**l. It may 
 
 import sympy as sp
 
-from fastrates.proof.algebra import cancel
-from fastrates.proof.language import (
+from fastrates.proof.core.algebra import cancel
+from fastrates.proof.core.language import (
     RELATIONS,
     UNKNOWN,
     Above,
@@ -24,8 +24,8 @@ from fastrates.proof.language import (
     parts,
     translate,
 )
-from fastrates.proof.points import Undecided
-from fastrates.proof.prover import Prover
+from fastrates.proof.core.points import Undecided
+from fastrates.proof.core.prover import Prover
 
 Term = tuple[sp.Expr, sp.Matrix]
 _BOUNDED = sp.ImmutableMatrix([0, 0, 0])

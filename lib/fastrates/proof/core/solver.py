@@ -12,9 +12,7 @@ from typing import Any
 import sympy as sp
 import z3
 
-from fastrates.proof.deadline import OutOfTime
-from fastrates.proof.densities import OfDensity
-from fastrates.proof.language import (
+from fastrates.proof.core.language import (
     MAX_DEGREE,
     Above,
     All,
@@ -29,7 +27,9 @@ from fastrates.proof.language import (
     Vanishes,
     untranslate,
 )
-from fastrates.proof.points import Point, Undecided, enclosure
+from fastrates.proof.core.points import Point, Undecided, enclosure
+from fastrates.proof.deadline import OutOfTime
+from fastrates.proof.densities import OfDensity
 
 _OPERATORS = {
     sp.Add: "(+ {})",

@@ -12,8 +12,8 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 from sympy.logic.boolalg import BooleanFunction
 
+from fastrates.proof.core.points import Undecided, unwieldy
 from fastrates.proof.densities import OfDensity
-from fastrates.proof.points import Undecided, unwieldy
 
 CALCULUS = (sp.Derivative, sp.Integral, sp.Limit, sp.Sum, sp.Subs)
 UNKNOWN = (AppliedUndef, OfDensity)

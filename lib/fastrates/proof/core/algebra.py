@@ -13,8 +13,8 @@ from typing import Any
 import sympy as sp
 from sympy.polys.fields import FracField
 
-from fastrates.proof.language import MAX_DEGREE, Known, Log, Power, Vanishes, parts
-from fastrates.proof.points import Undecided
+from fastrates.proof.core.language import MAX_DEGREE, Known, Log, Power, Vanishes, parts
+from fastrates.proof.core.points import Undecided
 
 
 def leaves(expr: sp.Expr) -> set[sp.Expr]:

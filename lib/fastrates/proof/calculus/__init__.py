@@ -1,0 +1,1 @@
+"""Trusted only by claims with integrals, sums, limits or derivatives."""
