@@ -13,11 +13,11 @@ from fastrates.control.diagnostics import (
 from fastrates.control.formulas import exponent
 from fastrates.control.hard import fair_coin_regret, hard_regret, worst_regret
 from fastrates.control.inventory import Inventory
-from fastrates.control.laws import Mixture
 from fastrates.control.learning import Occupancy, evaluate, learn, occupancy, regret, solve
 from fastrates.control.policy import Policy
 from fastrates.control.problem import Problem
 from fastrates.control.service import ServiceAllocation
+from fastrates.laws import Mixture
 
 __all__ = [
     "EstimationError",

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from fastrates.control.grid import box_lattice, chunked
 from fastrates.control.inventory import Inventory
-from fastrates.control.laws import Sample, as_law
 from fastrates.control.learning import Occupancy, solve
 from fastrates.control.policy import Model, Policy, plain
 from fastrates.control.service import ServiceAllocation
 from fastrates.experiment import fit_rate
 from fastrates.inputs import Array, column, count, finite, number
+from fastrates.laws import Sample, as_joint
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ def shift_modulus(noise: Any, shift: ArrayLike) -> float:
     >>> [round(shift_modulus(law, 0.01), 6) for law in (stats.uniform(), stats.poisson(6))]
     [0.02, 2.0]
     """
-    offsets, law = column("shift", shift), as_law(noise)
+    offsets, law = column("shift", shift), as_joint(noise)
     if len(offsets) != len(law.marginals):
         raise ValueError(f"shift must have the noise's {len(law.marginals)} coordinates")
     if isinstance(law, Sample):
@@ -196,7 +196,7 @@ def shift_modulus(noise: Any, shift: ArrayLike) -> float:
     count("the number of cells in the partition", np.prod([*map(len, cuts)]), at_most=2 * 10**7)
 
     def masses(by: Array) -> Array:
-        return law._joint(lambda i, w: np.diff(w.cdf(cuts[i] + by[i]), prepend=0, append=1))
+        return law.tabulate(lambda i, w: np.diff(w.cdf(cuts[i] + by[i]), prepend=0, append=1))
 
     return float(np.abs(masses(offsets) - masses(0 * offsets)).sum())
 
@@ -220,7 +220,7 @@ def grid_error(problem: Model, noise: Any, cells: int | None = None) -> float:
     if cells is None and isinstance(problem, Inventory):
         other = solve(problem, noise, 2**18)
     elif cells is None and isinstance(problem, ServiceAllocation):
-        law = as_law(noise)
+        law = as_joint(noise)
         other = problem._solve(law, law, fine.cells // 2, nested=True)
     else:
         other = solve(problem, noise, count("cells", fine.cells, at_least=2) // 2)

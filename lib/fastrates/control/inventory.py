@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from fastrates.control.grid import Walk, discounted_visits
-from fastrates.control.laws import Law, Marginal, Mixture, common_unit
 from fastrates.control.policy import Model, Policy, Rule, Visits, check_workload, parameters
 from fastrates.formula import Formula
 from fastrates.inputs import Array, number
+from fastrates.laws import Joint, Marginal, Mixture, common_unit
 
 c, h, l, gamma, y, left, short, G, f = sp.symbols("c h ell gamma y I L G f", real=True)
 COSTS = {"order_cost": c, "holding_cost": h, "shortage_cost": l, "discount": gamma}
@@ -84,19 +84,19 @@ class Inventory(Model):
     def _items(self) -> list["Inventory"]:
         return [Inventory(b, c, h, l, self.discount) for b, c, h, l in self._table.T]
 
-    def _split(self, law: Law) -> list[tuple[Model, Law]]:
+    def _split(self, law: Joint) -> list[tuple[Model, Joint]]:
         check_workload("demand", law, moments=1)
         if self._noise_width == 1:
             return [(self, law)]
         return [(item, Mixture([d])) for item, d in zip(self._items, law.marginals, strict=True)]
 
-    def _reward(self, law: Law, states: Array, actions: Array) -> Array:
+    def _reward(self, law: Joint, states: Array, actions: Array) -> Array:
         capacity, order, holding, shortage = self._table[:, 0]
         stock = np.minimum(states + actions, capacity)[:, 0]
         leftover, unmet = _outcome(law.marginals[0], stock)
         return -order * actions[:, 0] - holding * leftover - shortage * unmet
 
-    def _solve(self, first: Law, second: Law, cells: int | None) -> Policy:
+    def _solve(self, first: Joint, second: Joint, cells: int | None) -> Policy:
         """Write V(x) = worth * x + V(0) + excess(x); the excess is 0 up to the level that is best.
 
         Above that level nothing is ordered and stock only falls, so the Bellman equation is a
@@ -157,7 +157,9 @@ class Inventory(Model):
         values = worth * nodes + empty + excess
         return Policy(self, len(nodes) - 1, float(error), nodes[:, None], values, q, greedy)
 
-    def _visits(self, law: Law, rule: Rule, start: Array, cells: int | None, jumps: bool) -> Visits:
+    def _visits(
+        self, law: Joint, rule: Rule, start: Array, cells: int | None, jumps: bool
+    ) -> Visits:
         """Count stock downward from the most that is ever held, which puts a node exactly there."""
         capacity, (demand,) = self._table[0, 0], law.marginals
         top = min(capacity, (start + rule(start)).item())

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastrates.control.grid import MAX_NODES
-from fastrates.control.laws import Law, Mixture, Sample, as_law
 from fastrates.control.policy import Model, Policy, Rule, plain
 from fastrates.control.problem import Problem
 from fastrates.inputs import Array, count, finite, rows
+from fastrates.laws import Joint, Mixture, Sample, as_joint
 
 AnyPolicy = Policy | Callable[[Any], Any]
 
@@ -44,7 +44,7 @@ def solve(problem: Model, noise: Any, cells: int | None = None) -> Policy:
     >>> round(float(policy.action(0)), 4), round(float(policy.value(0)), 4)
     (3.3305, -68.1752)
     """
-    law = as_law(noise, _width(problem))
+    law = as_joint(noise, _width(problem))
     return _fit(problem, law, law, _cells(cells))
 
 
@@ -104,7 +104,7 @@ def regret(
     >>> round(regret(problem, lambda stock: max(3 - stock, 0), demand), 3)
     0.499
     """
-    law = as_law(noise, _width(problem))
+    law = as_joint(noise, _width(problem))
     visits = list(_visits(problem, policy, law, start, cells))
     # A reader's functions and arrays can change between calls, so their solutions are not kept.
     fit = _remembered if isinstance(law, Mixture) and not isinstance(problem, Problem) else _fit
@@ -126,7 +126,7 @@ def evaluate(
     >>> round(evaluate(Inventory(10, 1, 0.5, 4, 0.95), lambda stock: 0, [1, 3]), 6)
     -160.0
     """
-    visits = _visits(problem, policy, as_law(noise, _width(problem)), start, cells)
+    visits = _visits(problem, policy, as_joint(noise, _width(problem)), start, cells)
     total = sum(mass @ part._reward(law, x, a) for part, law, x, a, mass in visits)
     return float(total / (1 - problem.discount))
 
@@ -158,7 +158,7 @@ def occupancy(
     >>> round(float(visits.mass @ visits.states), 6)
     1.9
     """
-    law = as_law(noise, _width(problem))
+    law = as_joint(noise, _width(problem))
     (_, _, x, a, mass), *others = _visits(problem, policy, law, start, cells)
     if others:
         raise ValueError("occupancy takes one inventory item at a time")
@@ -175,7 +175,7 @@ def _cells(cells: int | None) -> int | None:
     return None if cells is None else count("cells", cells, at_most=MAX_NODES - 1)
 
 
-def _fit(problem: Model, first: Law, second: Law, cells: int | None) -> Policy:
+def _fit(problem: Model, first: Joint, second: Joint, cells: int | None) -> Policy:
     pairs = zip(problem._split(first), problem._split(second), strict=True)
     items = [part._solve(one, other, cells) for (part, one), (_, other) in pairs]
     if len(items) == 1:
@@ -203,7 +203,7 @@ def _peaks(optimum: Policy, packed: bytes) -> Array:
 
 
 def _visits(
-    problem: Model, policy: AnyPolicy, law: Law, start: ArrayLike, cells: int | None
+    problem: Model, policy: AnyPolicy, law: Joint, start: ArrayLike, cells: int | None
 ) -> Iterator[tuple[Any, ...]]:
     """Yield each independent part, its law, and its states, actions and masses."""
     first = problem._one_state("start", start)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrates.control.laws import Law
 from fastrates.inputs import Array, column, finite, number
+from fastrates.laws import Joint
 
 Rule = Callable[[Array], Array]
 Visits = tuple[Array, Array, Array]
@@ -49,7 +49,7 @@ def plain(points: Array) -> Array:
     return points[..., 0] if points.shape[-1] == 1 else points
 
 
-def check_workload(name: str, law: Law, moments: int) -> None:
+def check_workload(name: str, law: Joint, moments: int) -> None:
     """Refuse noise that can be negative, or that makes the expected cost infinite."""
     for part in law.marginals:
         # A normal law far above zero is let through.
@@ -78,21 +78,23 @@ class Model(ABC):
         return self._discount
 
     @abstractmethod
-    def _solve(self, first: Law, second: Law, cells: int | None) -> Policy:
+    def _solve(self, first: Joint, second: Joint, cells: int | None) -> Policy:
         """Solve (5.2) under `first`, and form (5.3) under `second`."""
 
     @abstractmethod
-    def _reward(self, law: Law, states: Array, actions: Array) -> Array:
+    def _reward(self, law: Joint, states: Array, actions: Array) -> Array:
         """The mean reward."""
 
     @abstractmethod
-    def _visits(self, law: Law, rule: Rule, start: Array, cells: int | None, jumps: bool) -> Visits:
+    def _visits(
+        self, law: Joint, rule: Rule, start: Array, cells: int | None, jumps: bool
+    ) -> Visits:
         """The occupancy measure: states, starting with `start`; the actions there; masses.
 
         `jumps` says that the rule may be discontinuous.
         """
 
-    def _split(self, law: Law) -> list[tuple[Model, Law]]:
+    def _split(self, law: Joint) -> list[tuple[Model, Joint]]:
         """Independent problems whose values add up to this one's."""
         return [(self, law)]
 

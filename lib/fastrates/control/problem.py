@@ -11,9 +11,10 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from fastrates.control.grid import box_lattice, chunked, climb, corners, grid_size, interpolate
-from fastrates.control.laws import Law, Sample
 from fastrates.control.policy import Model, Policy, Rule, Visits, inside, plain
+from fastrates.control.quadrature import noise_points
 from fastrates.inputs import Array, count, finite, rows
+from fastrates.laws import Joint, Sample
 
 Primitive = Callable[[Array, Array, Array], ArrayLike]
 Noise = tuple[Array, Array]
@@ -123,21 +124,21 @@ class Problem(Model):
         grid_size(cells, self._states.shape[1])
         return cells, box_lattice(self._states, cells)
 
-    def _noise(self, law: Law, cells: int) -> Noise:
+    def _noise(self, law: Joint, cells: int) -> Noise:
         width = self._states.shape[1]
         fineness = cells / CELLS[width]
         # A coarser grid is coarser in each coordinate of the noise, so `grid_error` sees both.
         points = 128 * min(fineness, fineness ** len(law.marginals))
-        noise = law._points(int(np.clip(points, 16, 1024)))
+        noise = noise_points(law, int(np.clip(points, 16, 1024)))
         transitions = grid_size(cells, width) * len(noise[1])
         count("nodes times noise points", transitions, at_most=MAX_TRANSITIONS)
         return noise
 
-    def _rules(self, law: Law, cells: int) -> tuple[Noise, Noise]:
+    def _rules(self, law: Joint, cells: int) -> tuple[Noise, Noise]:
         noise, usual = self._noise(law, cells), CELLS[self._states.shape[1]]
         return noise if cells <= usual else self._noise(law, usual), noise
 
-    def _check_tails(self, law: Law, nodes: Array, actions: Array) -> None:
+    def _check_tails(self, law: Joint, nodes: Array, actions: Array) -> None:
         """Refuse a reward whose mean is infinite, or lies in outcomes too rare to integrate."""
         if isinstance(law, Sample):
             return
@@ -147,7 +148,7 @@ class Problem(Model):
             rewards = self._call("reward", points, nodes[some], actions[some])
             return np.abs(rewards).reshape(len(some), -1)
 
-        points, weights = law._points(128)
+        points, weights = noise_points(law, 128)
         levels = np.array([RARE, 0.5, 1 - RARE])
         low, middle, high = np.transpose([part.quantile(levels) for part in law.marginals])
         ends = np.vstack([np.where(np.eye(len(middle)), end, middle) for end in (low, high)])
@@ -177,7 +178,7 @@ class Problem(Model):
         directions = np.unique(directions[directions.any(axis=1)], axis=0)
         return climb(q, states, actions, directions, self._room, False).clip(*self._actions)
 
-    def _solve(self, first: Law, second: Law, cells: int | None) -> Policy:
+    def _solve(self, first: Joint, second: Joint, cells: int | None) -> Policy:
         """Policy iteration: first over the scanned actions, then with refined ones."""
         cells, nodes = self._grid(cells)
         _, noise = rules = self._rules(first, cells)
@@ -210,10 +211,12 @@ class Problem(Model):
         greedy = partial(self._greedy, rules, cells, values, True)
         return Policy(self, cells, float(error), nodes, values, q, greedy)
 
-    def _reward(self, law: Law, states: Array, actions: Array) -> Array:
-        return self._q(law._points(1024), 1, None, states, actions)
+    def _reward(self, law: Joint, states: Array, actions: Array) -> Array:
+        return self._q(noise_points(law, 1024), 1, None, states, actions)
 
-    def _visits(self, law: Law, rule: Rule, start: Array, cells: int | None, jumps: bool) -> Visits:
+    def _visits(
+        self, law: Joint, rule: Rule, start: Array, cells: int | None, jumps: bool
+    ) -> Visits:
         cells, nodes = self._grid(cells)
         noise, states = self._noise(law, cells), np.vstack([start, nodes])
         actions = rule(states)

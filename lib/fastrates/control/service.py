@@ -11,9 +11,10 @@ from scipy import sparse
 from scipy.interpolate import NdBSpline, make_interp_spline
 
 from fastrates.control import grid
-from fastrates.control.laws import Law, Marginal, common_unit
 from fastrates.control.policy import Model, Policy, Rule, Visits, check_workload, parameters
+from fastrates.control.quadrature import noise_bins
 from fastrates.inputs import Array, count, number
+from fastrates.laws import Joint, Marginal, common_unit
 
 # By number of classes, the default cells an axis: fewest, most, and per deviation of the arrivals.
 CELLS = {1: (1024, 16384, 32), 2: (96, 256, 8), 3: (32, 32, 8)}
@@ -72,15 +73,15 @@ class ServiceAllocation(Model):
         most = np.minimum(self._buffer, self._action_total)
         super().__init__(np.outer([0, 1], self._buffer), np.outer([0, 1], most), discount)
 
-    def _split(self, law: Law) -> list[tuple[Model, Law]]:
+    def _split(self, law: Joint) -> list[tuple[Model, Joint]]:
         check_workload("arrivals", law, moments=2)
         return [(self, law)]
 
-    def _reward(self, law: Law, states: Array, actions: Array) -> Array:
+    def _reward(self, law: Joint, states: Array, actions: Array) -> Array:
         squares = map(_mean_square, law.marginals, (states - actions).T)
         return -actions @ self._price - self._holding @ list(squares)
 
-    def _layers(self, laws: Sequence[Law], cells: int | None, nested: bool) -> list["_Layer"]:
+    def _layers(self, laws: Sequence[Joint], cells: int | None, nested: bool) -> list["_Layer"]:
         """Grids that resolve the arrivals, the innermost first; the last covers the buffer.
 
         A given number of `cells` means one even grid, unless it is to be `nested` too.
@@ -110,7 +111,7 @@ class ServiceAllocation(Model):
         tops = np.where(inner < self._buffer, tops, self._buffer)
         return [_Layer(self, laws[0], top, cells or size) for top in (*tops, self._buffer)]
 
-    def _aligned(self, law: Law, most: int) -> int:
+    def _aligned(self, law: Joint, most: int) -> int:
         """Nearly `most` cells; if possible, with nodes at the capacity and the atoms."""
         marks = list(self._actions[1] / self._buffer)
         for part, buffer in zip(law.marginals, self._buffer, strict=True):
@@ -119,7 +120,9 @@ class ServiceAllocation(Model):
         counts = np.outer(choices, marks)
         return int(choices[(np.abs(counts - counts.round()) < 1e-9).sum(axis=1).argmax()])
 
-    def _solve(self, first: Law, second: Law, cells: int | None, nested: bool = False) -> Policy:
+    def _solve(
+        self, first: Joint, second: Joint, cells: int | None, nested: bool = False
+    ) -> Policy:
         """Iterate V(x) = max J(x - a) - c x, where J is the worth of the net backlog x - a."""
         layers, discount = self._layers([first, second], cells, nested), self.discount
         nodes, handover = _join(layers)
@@ -164,7 +167,9 @@ class ServiceAllocation(Model):
 
         return Policy(self, layers[0].cells, float(error), nodes, values, q, greedy)
 
-    def _visits(self, law: Law, rule: Rule, start: Array, cells: int | None, jumps: bool) -> Visits:
+    def _visits(
+        self, law: Joint, rule: Rule, start: Array, cells: int | None, jumps: bool
+    ) -> Visits:
         layers = self._layers([law], cells, nested=False)
         nodes, handover = _join(layers)
         states = np.vstack([start, nodes])
@@ -184,13 +189,13 @@ class ServiceAllocation(Model):
 class _Layer:
     """An even grid on the backlogs from 0 to `top`, and the Bellman step on it."""
 
-    def __init__(self, problem: ServiceAllocation, law: Law, top: Array, cells: int) -> None:
+    def __init__(self, problem: ServiceAllocation, law: Joint, top: Array, cells: int) -> None:
         grid.grid_size(cells, len(top))
         self.problem, self.top, self.cells, self.steps = problem, top, cells, top / cells
         self.limits = np.minimum(problem._actions[1], top)
         self.below = np.ceil(self.limits / self.steps - 1e-9).astype(int).clip(1)
         self.nodes = grid.box_lattice(np.outer([0, 1], top), cells)
-        kernel = law._bins(self.steps, cells + self.below)
+        kernel = noise_bins(law, self.steps, cells + self.below)
         self.walk = grid.Walk(kernel, [cells] * len(top), self.below)
         self.net = [
             s * np.arange(-k, cells + 1) for s, k in zip(self.steps, self.below, strict=True)

@@ -1,5 +1,6 @@
 """Bilateral trade under heavy-tailed valuations: gains, learners, markets and exponents."""
 
+from fastrates.laws import Bumps
 from fastrates.trade import formulas
 from fastrates.trade.adaptive import Adaptive
 from fastrates.trade.broker import History, Learner, Replay, replay
@@ -8,7 +9,6 @@ from fastrates.trade.formulas import linear_exponent, smooth_exponent
 from fastrates.trade.gain import expected_gain, price_regret, realised_gain
 from fastrates.trade.hard import linear_lower_bound, smooth_lower_bound
 from fastrates.trade.huber import huber_fit
-from fastrates.trade.laws import Bumps
 from fastrates.trade.learners import LeastSquares, MedianOfMeans, TruncatedCells, TruncatedLinear
 from fastrates.trade.market import Market, Simulation, simulate
 from fastrates.trade.noise import Scaled

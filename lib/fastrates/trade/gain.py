@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastrates.inputs import Array, broadcast
-from fastrates.trade.laws import Law
+from fastrates.laws import Law
 from fastrates.trade.noise import as_law
 
 

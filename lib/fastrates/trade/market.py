@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastrates.experiment import Seed, Workers, generator, replicate
 from fastrates.inputs import Array, column, count, rows
+from fastrates.laws import Law
 from fastrates.trade.broker import MAX_HORIZON, MAX_STORED, Broker, Learner, one_each, read_only
 from fastrates.trade.gain import exact_regret
-from fastrates.trade.laws import Law
 from fastrates.trade.noise import as_noise
 
 # Rounds are drawn in blocks that fit the processor's cache, whatever the learner's epochs.

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastrates.inputs import Array, column, number
+from fastrates.laws.densities import skew_student_density, stable_density, tukey_density
+from fastrates.laws.kinds import Atoms, Density, Law, Stretched, quietly
+from fastrates.laws.panels import NO_MEAN
 from fastrates.trade import formulas
-from fastrates.trade.densities import skew_student_density, stable_density, tukey_density
-from fastrates.trade.laws import Atoms, Density, Law, Stretched, quietly
-from fastrates.trade.quadrature import NO_MEAN
 
 MEAN_TOLERANCE = 1e-7
 MAX_ATOMS = 2**21

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastrates.inputs import Array, finite, number
-from fastrates.trade.quadrature import PartialMeans
+from fastrates.laws.panels import PartialMeans
 
 # The shares of a tail down to which successive tables are accurate. Deeper ones cost more.
 FLOORS = (1e-4, 1e-24, 1e-295)

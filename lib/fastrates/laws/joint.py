@@ -11,8 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import PPoly
 
-from fastrates.control.grid import corners, lattice
-from fastrates.control.quadrature import equal_weights, interleave
 from fastrates.experiment import Seed, generator
 from fastrates.inputs import Array, column, count, rows
 
@@ -58,12 +56,12 @@ class Marginal:
         return 2 * float(self.leftover(self.mean)) if len(self.knots) > 1 else 0.0
 
     @cached_property
-    def _heights(self) -> Array:
+    def heights(self) -> Array:
         return np.maximum.accumulate(self.cdf.c[-1, 1:])
 
     def quantile(self, levels: Array) -> Array:
         """The smallest points at which the distribution function reaches `levels`."""
-        index = np.searchsorted(self._heights[:-1], levels - TAIL)
+        index = np.searchsorted(self.heights[:-1], levels - TAIL)
         low, high = self.knots[np.maximum(index - 1, 0)], self.knots[index]
         for _ in range(0 if self.discrete else 60):
             middle = (low + high) / 2
@@ -76,27 +74,6 @@ class Marginal:
         cells = min(cells, int(max(self.knots[-1], 0) / step) + 1)
         below = np.diff(self.leftover(step * np.arange(cells + 1))) / step
         return np.diff(np.concatenate([[0], below, [1]]))
-
-    def points(self, size: int) -> tuple[Array, Array]:
-        """A quadrature rule: few atoms as they are, else two Gauss points a slice of equal mass."""
-        atoms = np.diff(self._heights, prepend=0)
-        if self.discrete and (likely := atoms > TAIL).sum() <= 4 * size:
-            return self.knots[likely], atoms[likely] / atoms[likely].sum()
-        slices = 2 * size if self.discrete else size // 2
-        tails = 0.5 ** np.arange(1, 41)
-        cuts = [np.linspace(0, 1, slices + 1), tails, 1 - tails, self._heights.clip(0, 1)]
-        edges = np.unique(np.concatenate(cuts))
-        roots, weights = np.polynomial.legendre.leggauss(3)
-        levels = (edges[:-1, None] + np.outer(np.diff(edges), roots + 1) / 2).ravel()
-        mass = np.outer(np.diff(edges), weights).ravel() * slices / 2
-        values, group = self.quantile(levels), np.minimum(levels * slices, slices - 1).astype(int)
-        mean = np.bincount(group, mass * values)
-        second, third = (np.bincount(group, mass * (values - mean[group]) ** k) for k in (2, 3))
-        lean = third / np.maximum(2 * second, 1e-300)
-        radius = np.sqrt(second + lean**2)
-        upper = (1 - lean / np.maximum(radius, 1e-300)) / 2
-        nodes = np.concatenate([mean + lean - radius, mean + lean + radius])
-        return nodes.clip(*self.knots[[0, -1]]), np.concatenate([1 - upper, upper]) / slices
 
 
 def common_unit(laws: Sequence[Marginal], at_least: float) -> float:
@@ -197,23 +174,6 @@ def _blend(weights: Array, parts: Sequence[Marginal]) -> Marginal:
     )
 
 
-@lru_cache(maxsize=8)
-def _product_rule(parts: tuple[Marginal, ...], each: int) -> tuple[Array, Array]:
-    """Points and masses for independent coordinates. Continuous ones share one lattice."""
-    smooth = [axis for axis, part in enumerate(parts) if not part.discrete]
-    shared = smooth if len(smooth) > 1 else []
-    alone = [axis for axis in range(len(parts)) if axis not in shared]
-    rules = [parts[axis].points(each) for axis in alone]
-    if shared:
-        size = min(max(each ** len(shared), 16), 1024) // 2 * 2
-        points = interleave([equal_weights(*parts[axis].points(size)) for axis in shared])
-        rules.append((points, np.full(size, 1 / size)))
-    count("the number of noise points", math.prod(len(m) for _, m in rules), at_most=MAX_ATOMS)
-    picks = np.indices([len(mass) for _, mass in rules]).reshape(len(rules), -1)
-    nodes = np.column_stack([points[pick] for (points, _), pick in zip(rules, picks, strict=True)])
-    return nodes[:, np.argsort(alone + shared)], lattice([m for _, m in rules]).prod(axis=1)
-
-
 class Mixture:
     """A mixture of laws with independent coordinates; the shared choice correlates them.
 
@@ -246,53 +206,40 @@ class Mixture:
         chances = equal if weights is None else column("weights", weights)
         if len(chances) != len(listed) or chances.min() < 0 or abs(chances.sum() - 1) > 1e-9:
             raise ValueError(f"weights must be {len(listed)} probabilities that sum to 1")
-        self._weights = chances[chances > 0] / chances.sum()
+        self.weights = chances[chances > 0] / chances.sum()
         self._laws = [c for c, chance in zip(listed, chances, strict=True) if chance > 0]
-        self._parts = [
+        self.parts = [
             [law if isinstance(law, Marginal) else _tabulated(law) for law in c] for c in self._laws
         ]
-        self.marginals = [_blend(self._weights, p) for p in zip(*self._parts, strict=True)]
+        self.marginals = [_blend(self.weights, p) for p in zip(*self.parts, strict=True)]
+
+    def tabulate(self, masses: Callable[[int, Marginal], Array]) -> Any:
+        """Build a joint table from ``masses(axis, part)``, a table for each independent part.
+
+        :meta private:
+        """
+        return sum(
+            reduce(np.multiply.outer, [masses(*pair) for pair in enumerate(parts)], weight)
+            for weight, parts in zip(self.weights, self.parts, strict=True)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Mixture, (self._laws, self._weights)
+        return Mixture, (self._laws, self.weights)
 
     def sample(self, size: int, *, rng: Seed = None) -> Array:
         """Draw `size` observations, one a row."""
         source = generator(rng)
-        chosen = source.choice(len(self._laws), count("size", size), p=self._weights)
+        chosen = source.choice(len(self._laws), count("size", size), p=self.weights)
         draws = np.empty((len(chosen), len(self.marginals)))
         for index, laws in enumerate(self._laws):
             here = np.flatnonzero(chosen == index)
-            for axis, (law, part) in enumerate(zip(laws, self._parts[index], strict=True)):
+            for axis, (law, part) in enumerate(zip(laws, self.parts[index], strict=True)):
                 # SciPy rounds the draws of a discrete law that has a fractional `loc`.
                 if part.discrete and (part.knots % 1).any():
                     draws[here, axis] = part.quantile(source.random(len(here)))
                 else:
                     draws[here, axis] = law.rvs(size=len(here), random_state=source)
         return draws
-
-    def _joint(self, masses: Callable[[int, Marginal], Array]) -> Any:
-        """Build the joint table from a table for each coordinate of each component."""
-        return sum(
-            reduce(np.multiply.outer, [masses(*pair) for pair in enumerate(parts)], weight)
-            for weight, parts in zip(self._weights, self._parts, strict=True)
-        )
-
-    def _bins(self, steps: Array, cells: Any) -> Array:
-        def masses(axis: int, part: Marginal) -> Array:
-            mass = part.bins(steps[axis], cells[axis])
-            return np.concatenate([mass, np.zeros(cells[axis] + 1 - len(mass))])
-
-        return self._joint(masses)
-
-    def _points(self, size: int) -> tuple[Array, Array]:
-        each = max(round(size ** (1 / len(self.marginals))), 2)
-        nodes, masses = [], []
-        for weight, parts in zip(self._weights, self._parts, strict=True):
-            points, mass = _product_rule(tuple(parts), each)
-            nodes.append(points)
-            masses.append(weight * mass)
-        return np.concatenate(nodes), np.concatenate(masses)
 
 
 class Sample:
@@ -302,19 +249,8 @@ class Sample:
         self.table = table
         self.marginals = [_observed(values) for values in table.T]
 
-    def _bins(self, steps: Array, cells: Any) -> Array:
-        shape, around = np.add(cells, 1), corners(self.table / steps, cells)
-        counts = sum(np.bincount(node, share, shape.prod()) for node, share in around)
-        return np.reshape(counts, shape) / len(self.table)
 
-    def _points(self, size: int) -> tuple[Array, Array]:
-        if len(self.marginals) == 1:
-            return Mixture(self.marginals)._points(size)
-        nodes, counts = np.unique(self.table, axis=0, return_counts=True)
-        return nodes, counts / len(self.table)
-
-
-Law = Mixture | Sample
+Joint = Mixture | Sample
 
 
 @lru_cache(maxsize=64)
@@ -322,7 +258,7 @@ def _independent(*laws: Any) -> Mixture:
     return Mixture([laws])
 
 
-def as_law(noise: Any, width: int | None = None) -> Law:
+def as_joint(noise: Any, width: int | None = None) -> Joint:
     """Accept a SciPy law, a list of independent ones, a `Mixture` or observations."""
     listed = noise if isinstance(noise, list | tuple) else [noise]
     if isinstance(noise, Mixture):

@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 
 from fastrates import control
-from fastrates.control.laws import as_law
+from fastrates.control.quadrature import noise_points
+from fastrates.laws import as_joint
 
 TABLE = stats.rv_discrete(values=([0.5, 2, 7], [0.2, 0.5, 0.3]))
 LAWS = [
@@ -23,20 +24,20 @@ LAWS = [
 
 @pytest.mark.parametrize("law", LAWS)
 def test_tables_bins_and_quadrature_keep_the_moments(law):
-    (marginal,) = as_law(law).marginals
+    (marginal,) = as_joint(law).marginals
     levels = np.array([0.01, 0.37, 0.9])
     assert marginal.quantile(levels) == pytest.approx(law.ppf(levels), rel=1e-7)
     step = law.ppf(1 - 1e-12) / 500
     mass = marginal.bins(step, 600)
     assert mass.min() > -1e-9
     assert mass @ np.arange(len(mass)) * step == pytest.approx(law.mean(), rel=1e-7)
-    nodes, weights = marginal.points(64)
+    nodes, weights = map(np.ravel, noise_points(as_joint(law), 64))
     assert weights @ nodes == pytest.approx(law.mean(), rel=1e-5)
     assert weights @ (nodes - law.mean()) ** 2 == pytest.approx(law.var(), rel=1e-4)
 
 
 def test_a_law_with_no_skewness_raises_no_warning():
-    assert as_law(stats.yulesimon(1.5)).marginals[0].mean == pytest.approx(3)
+    assert as_joint(stats.yulesimon(1.5)).marginals[0].mean == pytest.approx(3)
 
 
 def test_draws_keep_a_fractional_shift():
@@ -66,14 +67,14 @@ def test_a_correlated_law_and_its_sample_give_the_same_answer():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: as_law(stats.gamma), "needs its parameters"),
-        (lambda: as_law(stats.gamma(-1)), "valid scalar parameters"),
-        (lambda: as_law(stats.gamma([1, 2])), "valid scalar parameters"),
-        (lambda: as_law(stats.multivariate_normal([0, 0])), "one variable"),
-        (lambda: as_law([stats.expon(), [1, 2]]), "a list of these"),
-        (lambda: as_law(stats.ecdf([1, 2])), "frozen scipy.stats law"),
+        (lambda: as_joint(stats.gamma), "needs its parameters"),
+        (lambda: as_joint(stats.gamma(-1)), "valid scalar parameters"),
+        (lambda: as_joint(stats.gamma([1, 2])), "valid scalar parameters"),
+        (lambda: as_joint(stats.multivariate_normal([0, 0])), "one variable"),
+        (lambda: as_joint([stats.expon(), [1, 2]]), "a list of these"),
+        (lambda: as_joint(stats.ecdf([1, 2])), "frozen scipy.stats law"),
         (lambda: control.Mixture(stats.expon()), "components"),
-        (lambda: as_law(stats.randint(0, 10**9)), "likely values"),
+        (lambda: as_joint(stats.randint(0, 10**9)), "likely values"),
         (lambda: control.Mixture([stats.expon()] * 2, [0.5, 0.6]), "weights"),
         (lambda: control.Mixture([[stats.expon()], [stats.expon()] * 2]), "components"),
     ],
