@@ -1,12 +1,14 @@
 """One claim on its way to a verdict: which rules are tried, and in what order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, combinations
 from typing import Literal
 
 import sympy as sp
 
 from fastrates.proof.calculus.operations import Calculus
+from fastrates.proof.core.budget import OutOfBudget
 from fastrates.proof.core.language import (
     CALCULUS,
     UNKNOWN,
@@ -50,9 +52,16 @@ class Inquiry:
         self.needs: list[sp.Basic] = []
         self.where: list[sp.Basic] = []
         self.known: Known = ()
-        self._assume(
-            [part for hypothesis in where for part in sp.ordered(sp.And.make_args(hypothesis))]
-        )
+        with self._within_budget():
+            self._assume([part for given in where for part in sp.ordered(sp.And.make_args(given))])
+
+    @contextmanager
+    def _within_budget(self) -> Iterator[None]:
+        try:
+            yield
+        except OutOfBudget:
+            seconds = self.solver.budget.seconds
+            raise Undecided(f"the budget of {seconds:g} seconds of CPU time ran out") from None
 
     def _assume(self, waiting: list[sp.Basic]) -> None:
         """Accept each hypothesis once those already accepted show that it is defined."""
@@ -79,12 +88,17 @@ class Inquiry:
 
     def verify(self, point: Point) -> Outcome:
         """Refute the claim at the given point, or leave it undecided."""
-        if self.claim.has(*CALCULUS):
-            self.evaluate(tuple(Vanishes(s - translate(value)) for s, value in point.items()))
-        return self.refutation([point]) or ("undecided", None, "")
+        with self._within_budget():
+            if self.claim.has(*CALCULUS):
+                self.evaluate(tuple(Vanishes(s - translate(value)) for s, value in point.items()))
+            return self.refutation([point]) or ("undecided", None, "")
 
     def decide(self, *, vacuous: bool = False) -> Outcome:
         """Prove or refute the claim. Unless `vacuous`, the hypotheses must hold somewhere."""
+        with self._within_budget():
+            return self._decide(vacuous)
+
+    def _decide(self, vacuous: bool) -> Outcome:
         start = self.solver.example(self.known)
         sample = Sample([bare(symbol) for symbol in self.symbols], self.known, start)
         if not vacuous:

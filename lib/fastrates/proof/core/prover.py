@@ -58,6 +58,7 @@ class Prover:
         """Try to prove the goal, differentiating at most `depth` times."""
         key = (goal, conjuncts(*known), depth)
         if key not in self._results:
+            self.solver.budget.left()
             self._results[key], outer, self.rules = None, self.rules, []
             try:
                 self._results[key] = self.rules if self._prove(*key) else None

@@ -12,6 +12,7 @@ from typing import Any
 import sympy as sp
 import z3
 
+from fastrates.proof.core.budget import Budget
 from fastrates.proof.core.language import (
     MAX_DEGREE,
     Above,
@@ -28,7 +29,6 @@ from fastrates.proof.core.language import (
     untranslate,
 )
 from fastrates.proof.core.points import Point, Undecided, enclosure
-from fastrates.proof.deadline import OutOfTime
 from fastrates.proof.densities import OfDensity
 
 _OPERATORS = {
@@ -43,6 +43,7 @@ _OPERATORS = {
 }
 _MAX_ROOT = 6
 _EFFORT = 50_000
+_SECONDS_PER_EFFORT = 0.5
 
 
 class Encoding:
@@ -159,7 +160,7 @@ class Solver:
 
     def __init__(self, seconds: float) -> None:
         self.context = z3.Context()
-        self.stop = time.monotonic() + seconds
+        self.budget = Budget(seconds)
         self._answers: dict[tuple, bool] = {}
 
     def impossible(self, statements: Known, thorough: bool = False) -> bool:
@@ -207,16 +208,28 @@ class Solver:
 
     def _run(self, facts: list[Any], tactics: list[str], effort: int) -> Any:
         for tactic in tactics:
-            if (seconds := self.stop - time.monotonic()) <= 0:
-                raise OutOfTime
-            solver = z3.Tactic(tactic, self.context).solver()
-            # The step count misses some of z3's big-number work, so there is a clock as well.
-            timeout = 1 + int(1000 * min(seconds / 2, effort))
-            solver.set(rlimit=effort * _EFFORT, timeout=timeout, ctrl_c=False)
-            solver.add(facts)
-            if (result := solver.check()) != z3.unknown:
+            result, solver = self._check(facts, tactic, effort)
+            if result != z3.unknown:
                 break
         return result, solver
+
+    def _check(self, facts: list[Any], tactic: str, effort: int) -> Any:
+        """Run z3 until it answers, uses up its steps, or has had its share of CPU time.
+
+        The step count misses some big-number work, and z3's only other limit is a wall clock. So
+        a run that the clock cut short of its CPU time is repeated, with longer on the clock.
+        """
+        wall = allowed = min(self.budget.left() / 2, effort * _SECONDS_PER_EFFORT)
+        while True:
+            solver = z3.Tactic(tactic, self.context).solver()
+            solver.set(rlimit=effort * _EFFORT, timeout=1 + int(1500 * wall), ctrl_c=False)
+            solver.add(facts)
+            cpu, clock = time.process_time(), time.monotonic()
+            result = solver.check()
+            cpu, clock = time.process_time() - cpu, time.monotonic() - clock
+            if result != z3.unknown or clock < wall or cpu >= allowed:
+                return result, solver
+            wall = clock * min(allowed / max(cpu, 1e-3), 30)
 
 
 def _exact(value: Any) -> sp.Expr:
