@@ -2,6 +2,8 @@
 
 import math
 import operator
+import reprlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,30 +13,116 @@ Array = NDArray[np.float64]
 
 
 def finite(name: str, values: ArrayLike) -> Array:
-    """Return `values` as a float array with no NaN and no infinity."""
+    """Return `values` as a float array, or name the first entry that is no finite number."""
     if values is None:
         raise TypeError(f"{name} must hold real numbers, got None")
     try:
-        array = np.asarray(values)
-        # NumPy would cast these silently, dropping the imaginary part or counting nanoseconds.
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"got {array.dtype}")
-        array = array.astype(float, copy=False)
-    except (OverflowError, TypeError, ValueError) as error:
-        raise TypeError(f"{name} must hold real numbers only: {error}") from None
+        cells = np.asarray(values)
+    except ValueError:
+        raise TypeError(f"{name} must hold real numbers only, in rows of equal length") from None
+    # NumPy would cast these silently, dropping the imaginary part or counting nanoseconds.
+    if cells.dtype.kind in "cmM":
+        raise TypeError(f"{name} must hold real numbers only, got {cells.dtype}")
+    try:
+        array = cells.astype(float, copy=False)
+    except (OverflowError, TypeError, ValueError):
+        place = next(place for place, cell in np.ndenumerate(cells) if not _is_number(cell))
+        found = f"{reprlib.repr(cells.item(place))}{_where(values, place)}"
+        raise TypeError(f"{name} must hold real numbers only, got {found}") from None
     if not np.isfinite(array).all() or np.ma.is_masked(values):
-        raise ValueError(f"{name} must be finite, but holds NaN, infinity or a missing value")
+        place = tuple(np.argwhere(~np.isfinite(array) | np.ma.getmask(values))[0])
+        found = "infinity" if np.isinf(array[place]) else "NaN or a missing value"
+        raise ValueError(f"{name} must be finite, but holds {found}{_where(values, place)}")
     return array
 
 
-def broadcast(**named: ArrayLike) -> tuple[Array, ...]:
-    """Return finite arrays of one shape; a frame with one column counts as a sequence."""
-    arrays = {
-        name: column(name, values)
-        if len(getattr(values, "columns", ())) == 1
-        else finite(name, values)
-        for name, values in named.items()
-    }
+def _is_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (OverflowError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _where(values: Any, place: tuple[Any, ...]) -> str:
+    """An entry's place in words: by label in a pandas object, and otherwise counted from 0."""
+    if axes := _axes(values):
+        place = tuple(axis[[index]].tolist()[0] for axis, index in zip(axes, place, strict=True))
+    marks = [repr(mark) if isinstance(mark, str) else str(mark) for mark in place]
+    if len(marks) > 2:
+        return f" at [{', '.join(marks)}]"
+    return ",".join(map("{} {}".format, [" in row", " column"], marks))
+
+
+def _axes(values: Any) -> list[Any]:
+    """The index of a Series; the index and columns of a frame; nothing for anything else."""
+    return values.axes if hasattr(values, "iloc") else []
+
+
+def labels_of(values: Any) -> tuple[Any, ...] | None:
+    """The labels along the last axis: a frame's columns, a Series' index, or None."""
+    return tuple(axes[-1]) if (axes := _axes(values)) else None
+
+
+def in_order(name: str, values: Any, labels: Sequence[Any] | None, source: str) -> Any:
+    """Put the last axis of a pandas object in the order of `labels`, which came from `source`.
+
+    If either side has no labels, `values` is returned as it is. Beside names, the numbers
+    0, 1, ... that pandas gives by default count as no labels.
+    """
+    if labels is None or (own := labels_of(values)) is None:
+        return values
+    for numbered, named in [(own, labels), (labels, own)]:
+        if list(numbered) == list(range(len(named))) and all(isinstance(n, str) for n in named):
+            return values
+    return _reordered(name, values, values.ndim - 1, labels, source)
+
+
+def _reordered(name: str, values: Any, axis: int, labels: Any, source: str) -> Any:
+    own = values.axes[axis]
+    if own is labels or own.equals(labels) or list(own) == list(labels):
+        return values
+    places = own.get_indexer(labels) if own.is_unique else np.array([-1])
+    if not np.array_equal(np.sort(places), np.arange(len(own))):
+        unmatched = sorted(set(own) ^ set(labels), key=str)
+        fault = f"only one has {reprlib.repr(unmatched)}" if unmatched else "labels are repeated"
+        raise ValueError(
+            f"{name} cannot be matched to {source} by label: {fault}. "
+            "Give them the same labels, or use .to_numpy() to match by position"
+        )
+    return values.take(places, axis=axis)
+
+
+def same_rows(**named: Any) -> list[Any]:
+    """Return the arguments, with the rows of each pandas object in the order of the first one."""
+    return _aligned(named, axis=0)
+
+
+def _aligned(named: dict[str, Any], axis: int) -> list[Any]:
+    labelled = [name for name, values in named.items() if len(_axes(values)) >= max(-axis, 1)]
+    result = dict(named)
+    for name in labelled[1:]:
+        first, values = labelled[0], named[name]
+        result[name] = _reordered(name, values, axis % values.ndim, named[first].axes[axis], first)
+        if result[name] is values:
+            continue
+        for other in named:
+            if not _axes(named[other]) and np.size(named[other]) > 1:
+                raise ValueError(
+                    f"{first} and {name} have their labels in different orders, "
+                    f"so {other}, which has no labels, could follow either"
+                )
+    return list(result.values())
+
+
+def broadcast(**named: Any) -> tuple[Array, ...]:
+    """Return finite arrays of one shape, matched by label; one column counts as a sequence."""
+    for name, values in named.items():
+        if len(_axes(values)) == 2 and values.shape[1] == 1:
+            named[name] = values.iloc[:, 0]
+    for axis in (-1, -2):
+        named = dict(zip(named, _aligned(named, axis), strict=True))
+    arrays = {name: finite(name, values) for name, values in named.items()}
     try:
         return np.broadcast_arrays(*arrays.values())
     except ValueError:
