@@ -9,14 +9,15 @@ from nbformat import NotebookNode
 
 import explorers
 import ledger_pages
-from execution import CACHE, LANGUAGE, ROOT, code_cells
+from execution import CACHE, LANGUAGE, ROOT, code_cells, marks
 from ledger import PAPERS, Ledger, label, steps_of
 
 RESULT_BOX = re.compile(
     r"^(:{3,})\{admonition\}([^\n]*\n(?::[^\n]*\n)*?:name: (\S+)\n.*?)^\1$", re.M | re.S
 )
 GENERATED = re.compile(r"^% (\w+): ([\w-]+)$", re.M)
-FOLDED = {"code_prompt_show": "Show code", "code_prompt_hide": "Hide code"}
+FOLDED = {"code_prompt_show": "code", "code_prompt_hide": "hide code"}
+FOLDED_CHECKS = {"code_prompt_show": "code and checks", "code_prompt_hide": "hide code and checks"}
 
 
 def compose_prose(text: str, ledger: Ledger, html: bool) -> str:
@@ -61,11 +62,9 @@ def compose_notebook(page: str, notebook: NotebookNode, ledger: Ledger, html: bo
     notebook.metadata["language_info"] = LANGUAGE
     for cell in code_cells(notebook):
         cell.execution_count = None
-        cell.outputs = [_as_figure(out) for out in cell.outputs if "lab_only" not in _marks(out)]
+        cell.outputs = [_as_figure(out) for out in cell.outputs if "lab_only" not in marks(out)]
         tags = cell.metadata.get("tags", [])
-        cell.metadata = {"tags": tags, "mystnb": FOLDED}
-        if "hide-cell" in tags:
-            cell.metadata["mystnb"] = {key: f"{text} and checks" for key, text in FOLDED.items()}
+        cell.metadata = {"tags": tags, "mystnb": FOLDED_CHECKS if "hide-cell" in tags else FOLDED}
         if not html:
             cell.metadata["tags"] = [re.sub("hide-(input|cell)", "remove-input", t) for t in tags]
     for cell in notebook.cells:
@@ -74,12 +73,8 @@ def compose_notebook(page: str, notebook: NotebookNode, ledger: Ledger, html: bo
     return json.dumps(notebook, sort_keys=True)
 
 
-def _marks(output: NotebookNode) -> dict:
-    return output.get("metadata", {}).get("fastrates", {})
-
-
 def _as_figure(output: NotebookNode) -> NotebookNode:
-    if figure := _marks(output).get("figure"):
+    if figure := marks(output).get("figure"):
         image = base64.b64decode(output.data["image/png"])
         path = CACHE / "figures" / f"{hashlib.sha256(image).hexdigest()[:16]}.png"
         if not path.exists() or path.read_bytes() != image:

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
+import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +17,8 @@ from typing import Any
 import nbformat
 import yaml
 from nbformat import NotebookNode
+
+from fastrates.page import STRICT
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / "_build" / "outputs"
@@ -46,15 +50,20 @@ def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
+def marks(output: NotebookNode) -> dict[str, Any]:
+    """Return what the library recorded beside an output, such as a step or a figure's caption."""
+    return output.get("metadata", {}).get("fastrates", {})
+
+
 def kernel_environment() -> dict[str, str]:
-    """Settings under which outputs are repeatable, and our own deprecations are fatal."""
+    """Settings under which outputs are repeatable, and failed checks and deprecations are fatal."""
     modules = [
         ".".join(path.relative_to(LIBRARY).with_suffix("").parts).removesuffix(".__init__")
         for path in LIBRARY.rglob("*.py")
     ]
     fatal = ",".join(f"error::DeprecationWarning:{name}" for name in ["__main__", *modules])
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-    return {"TQDM_DISABLE": "1", "PYTHONWARNINGS": fatal, **threads}
+    return {STRICT: "1", "TQDM_DISABLE": "1", "PYTHONWARNINGS": fatal, **threads}
 
 
 @cache
@@ -74,12 +83,24 @@ def write_whole(path: Path, text: str) -> None:
     partial.replace(path)
 
 
-def run(notebook: NotebookNode, path: Path) -> None:
-    """Execute `notebook` in place, with this interpreter, in the folder of `path`."""
+@contextmanager
+def kernel(path: Path, *, strict: bool = True) -> Iterator[Callable[[NotebookNode], None]]:
+    """Start this interpreter in the folder of `path`, and yield a function that runs one cell."""
     from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import AsyncKernelManager
     from nbclient import NotebookClient
     from nbclient.exceptions import CellExecutionError
+
+    def execute(cell: NotebookNode) -> None:
+        client.nb.cells = [cell]
+        try:
+            client.execute_cell(cell, 0)
+        except CellExecutionError as error:
+            message = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+            raise NotebookFailed(f"{path.name}: {message}") from None
+        for output in cell.outputs:
+            if output.get("name") == "stderr":
+                raise NotebookFailed(f"{path.name}: this cell warned\n{cell.source}\n{output.text}")
 
     with tempfile.TemporaryDirectory() as folder:
         # Kernels that start together can pick the same TCP port; socket files cannot collide.
@@ -88,7 +109,7 @@ def run(notebook: NotebookNode, path: Path) -> None:
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **sockets
         )
         client = NotebookClient(
-            notebook,
+            nbformat.v4.new_notebook(),
             manager,
             timeout=CELL_SECONDS,
             coalesce_streams=True,
@@ -96,14 +117,16 @@ def run(notebook: NotebookNode, path: Path) -> None:
             shutdown_kernel="immediate",
             extra_arguments=["--HistoryManager.enabled=False"],
         )
-        try:
-            client.execute(cwd=path.parent, env=os.environ | kernel_environment(), cleanup_kc=True)
-        except CellExecutionError as error:
-            raise NotebookFailed(f"{path.name}: {error}") from None
-    for cell in code_cells(notebook):
-        for output in cell.outputs:
-            if output.get("name") == "stderr":
-                raise NotebookFailed(f"{path.name}: this cell warned\n{cell.source}\n{output.text}")
+        environment = os.environ | kernel_environment() | ({} if strict else {STRICT: ""})
+        with client.setup_kernel(cwd=path.parent, env=environment, cleanup_kc=True):
+            yield execute
+
+
+def run(notebook: NotebookNode, path: Path) -> None:
+    """Execute `notebook` in place, strictly, in a fresh kernel."""
+    with kernel(path) as execute:
+        for cell in code_cells(notebook):
+            execute(cell)
 
 
 def remembered(name: str, source: object, compute: Callable[[], Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Maintain the chapters: refresh their stored outputs, or rerun them under other seeds."""
+"""Maintain the chapters: refresh their outputs, or rerun them with other seeds or parameters."""
 
 import argparse
 import copy
@@ -8,13 +8,16 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import jupytext
 import nbformat
 from nbformat import NotebookNode
 
+import conventions
 import execution
+import sweep
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -27,6 +30,9 @@ OTHER_SEEDS = range(1, 11)
 def refresh(path: Path, draft: Path | None) -> None:
     """Format and run a notebook (or its MyST `draft`), and store what nbval compares."""
     notebook = _formatted(jupytext.read(draft or path), path)
+    if conventions.parameters(notebook):
+        for fault in conventions.faults(notebook):
+            print(f"{path.name}: {fault}")
     execution.executed(path, notebook)
     timed = [(_seconds(cell), cell.source) for cell in execution.code_cells(notebook)]
     if total := sum(seconds for seconds, _ in timed):
@@ -94,9 +100,11 @@ def reseed(path: Path, workers: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=["refresh", "seeds"])
+    parser.add_argument("action", choices=["refresh", "seeds", "sweep"])
     parser.add_argument("notebooks", nargs="*", type=Path, help="default: every chapter")
     parser.add_argument("--draft", type=Path, help="MyST Markdown to replace one notebook's cells")
+    parser.add_argument("--only", nargs="*", help="sweep just these parameters; none: just rerun")
+    parser.add_argument("--figures", type=Path, help="a folder for the figures that a sweep alters")
     arguments = parser.parse_args()
     if arguments.draft and len(arguments.notebooks) != 1:
         parser.error("--draft needs exactly one notebook")
@@ -104,11 +112,16 @@ def main() -> None:
     workers = (os.cpu_count() or 1) if len(paths) > 1 else 1
     if arguments.action == "seeds":
         sys.exit(1 if sum(reseed(path, workers) for path in paths) else 0)
+    if arguments.action == "sweep":
+        with ThreadPoolExecutor(workers) as pool:
+            job = partial(sweep.failures, only=arguments.only, figures=arguments.figures)
+            failures = [failure for found in pool.map(job, paths) for failure in found]
+        sys.exit("\n\n".join(failures) or 0)
     try:
         with ThreadPoolExecutor(workers) as pool:
             list(pool.map(refresh, paths, [arguments.draft] * len(paths)))
     except execution.NotebookFailed as error:
-        sys.exit(re.sub(r"\x1b\[[\d;]*m", "", str(error)))
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,33 @@
-"""What a chapter's cells put on the page: figures, tables, and numbers for the prose."""
+"""What a chapter's cells put on the page: figures, tables, numbers for the prose, and notes."""
 
 from __future__ import annotations
 
 import io
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+#: The build and nbval set this variable, and a run that contradicts the text then always fails.
+STRICT = "FASTRATES_STRICT"
+
+
+@dataclass
+class _Reader:
+    """Whether a reader is running the chapter, and the numbers that its text quotes."""
+
+    present: bool = False
+    quoted: Mapping[str, tuple[str, str]] | None = None
+
+
+_reader = _Reader()
 
 
 def publish(data: dict[str, Any], **metadata: Any) -> None:
@@ -69,6 +88,81 @@ def quote(**texts: Any) -> None:
         # The role evaluates a literal, and would shorten an unquoted 0.50 to 0.5.
         data = {prefix + "text/plain": repr(str(text))}
         publish(data, scrapbook={"name": name, "mime_prefix": prefix})
-    # JupyterLab does not fill in the role, so the values show under the cell there.
-    listing = "\n".join(f"{name}: {text}" for name, text in texts.items())
-    publish({"text/plain": listing}, fastrates={"lab_only": True})
+    if _reader.quoted is None:
+        # A chapter's source shows the role unfilled in JupyterLab, so the values go under the cell.
+        listing = "\n".join(f"{name}: {text}" for name, text in texts.items())
+        publish({"text/plain": listing}, fastrates={"lab_only": True})
+        return
+    for name, text in texts.items():
+        printed, sentence = _reader.quoted.get(name, (str(text), ""))
+        if printed != str(text):
+            excused(sentence, text)
+
+
+def invite_changes(quoted: Mapping[str, tuple[str, str]] | None = None) -> None:
+    """From here on, answer a run that contradicts the text with a note instead of an error.
+
+    A chapter calls this in its first cell. It has no effect in the build or under nbval.
+
+    Parameters
+    ----------
+    quoted
+        For each name given to `quote`, the value in the text and the sentence around it. The build
+        fills this in when it writes a reader's notebook.
+    """
+    _reader.present, _reader.quoted = not os.environ.get(STRICT), quoted
+
+
+def pin(holds: ArrayLike, says: str, got: Any) -> None:
+    """Check something that the text says about the book's own parameters.
+
+    Parameters
+    ----------
+    holds
+        The condition, or an array of conditions that must all hold.
+    says
+        The text's claim, as a sentence of Markdown.
+    got
+        What this run gave: words, a number, an array, or a dictionary of these.
+
+    Raises
+    ------
+    AssertionError
+        If the claim fails, unless `invite_changes` has turned that into a note.
+
+    Examples
+    --------
+    >>> from fastrates import page
+    >>> slope = -0.7512
+    >>> page.pin(abs(slope + 1) < 0.1, "The slope is near -1.", slope)
+    Traceback (most recent call last):
+    AssertionError: The text says: The slope is near -1. This run gave: -0.751.
+    """
+    conditions = np.asarray(holds)
+    if conditions.dtype != bool or not conditions.size:
+        raise TypeError(f"holds must be one or more truth values, got {holds!r}")
+    if not conditions.all() and not excused(says, got):
+        raise AssertionError(f"The text says: {says} This run gave: {_in_words(got)}.")
+
+
+def excused(says: str, got: Any) -> bool:
+    """Show a reader that this run contradicts the text; or return False if that must be fatal."""
+    if _reader.present:
+        note = "**This run differs from the text**, which describes the book's own parameters."
+        lines = [note, f"The text says: {says}", f"This run gave: {_in_words(got)}."]
+        markdown = "\n>\n".join(f"> {' '.join(line.split())}" for line in lines)
+        publish(
+            {"text/markdown": markdown, "text/plain": " ".join(lines[1:])}, fastrates={"note": True}
+        )
+    return _reader.present
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, Mapping) or hasattr(value, "to_dict"):
+        return "; ".join(f"{name} {_in_words(part)}" for name, part in value.items())
+    if isinstance(value, list | tuple | np.ndarray):
+        parts = value.ravel() if isinstance(value, np.ndarray) else value
+        return ", ".join(map(_in_words, parts[:8])) + (", …" if len(parts) > 8 else "")
+    if isinstance(value, float | np.floating):
+        return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+    return str(value)

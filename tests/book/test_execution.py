@@ -40,7 +40,12 @@ def test_a_remembered_run_gives_the_same_page_as_a_fresh_one(write_notebook):
 
 
 @pytest.mark.parametrize(
-    "code", ["assert 1 > 2", "import warnings; warnings.warn('old', DeprecationWarning)"]
+    "code",
+    [
+        "assert 1 > 2",
+        "import warnings; warnings.warn('old', DeprecationWarning)",
+        "from fastrates import page; page.invite_changes(); page.pin(False, 'No.', 0)",
+    ],
 )
 def test_a_failure_stops_the_build_and_is_not_remembered(write_notebook, code):
     with pytest.raises(execution.NotebookFailed):

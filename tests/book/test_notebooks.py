@@ -60,4 +60,4 @@ def test_two_or_three_exercises_have_folded_asserted_solutions(path):
     assert len(solved) in (2, 3)
     for cell in solved:
         assert "hide-cell" in cell.metadata["tags"]
-        assert "assert" in cell.source
+        assert re.search(r"assert |page\.pin\(|\.(proved|refuted|tested|have)\(", cell.source)
