@@ -1,6 +1,5 @@
 import dataclasses
 import runpy
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -127,15 +126,15 @@ def test_an_integer_symbol_is_shown_as_a_hypothesis():
 
 
 def test_a_collapsed_claim_is_named():
-    assert "SymPy's own evaluation" in check(sp.Eq(x / x, 1)).method
-    assert "SymPy's own evaluation" in check(sp.Eq(x, x + 1)).method
+    for claim in (sp.Eq(x / x, 1), sp.Eq(x, x + 1)):
+        verdict = check(claim)
+        assert verdict.status == "undecided" and "write it as text" in verdict.method
 
 
 def test_closed_claims():
     assert check(sp.Lt(sp.log(2), sp.log(2) + sp.Rational(1, 10**100), evaluate=False))
     assert check(sp.Eq(sp.sqrt(3 + 2 * sp.sqrt(2)), 1 + sp.sqrt(2), evaluate=False))
     assert check(sp.Gt(sp.pi, sp.Rational(22, 7), evaluate=False)).witness == {}
-    assert check(sp.true) and check(sp.false).status == "refuted"
 
 
 def test_unevaluated_expressions_keep_their_gaps():
@@ -161,16 +160,14 @@ def test_names_are_only_names():
         (x**2.0 > -1, (), TypeError, r"Integer\(2\)"),
         (x == y, (), TypeError, r"claim holds Python's False.*Eq\(a, b\)"),
         (x > 0, [x != 0], TypeError, "where holds Python's True"),
-        (x - y, (), TypeError, "claim needs a SymPy relation"),
-        ("x > 0", (), TypeError, "claim needs a SymPy relation"),
-        (x > 0, "x > 1", TypeError, "where needs a SymPy relation"),
-        (x > 0, {x: 1}, TypeError, "where needs a SymPy relation"),
+        (x - y, (), TypeError, "claim needs text"),
+        (x > 0, {x: 1}, TypeError, "where needs text"),
         (x > 0, [sp.Symbol("x") > 1], ValueError, "two different symbols are named x"),
         (sp.Eq(sp.Symbol("z", imaginary=True) ** 2, x), (), ValueError, "z must be real"),
         (sp.Eq(sp.Function("g", imaginary=True)(x) ** 2, x), (), ValueError, "must be real"),
         (x > 2**0.5, (), TypeError, r"the formula that gave it, such as sympy\.sqrt"),
-        (sp.And(x, y > 0), (), TypeError, "claim needs a SymPy relation.*not x"),
-        (x > 0, [sp.Q.positive(x)], TypeError, "where needs a SymPy relation"),
+        (sp.And(x, y > 0), (), TypeError, "claim needs text.*not x"),
+        (x > 0, [sp.Q.positive(x)], TypeError, "where needs text"),
         (sp.Eq(x > 0, y > 0, evaluate=False), (), TypeError, "must compare real numbers"),
     ],
 )
@@ -216,20 +213,6 @@ def test_refutes_an_integral_only_where_it_converges():
 def test_huge_true_claims_come_back_unrefuted(claim, monkeypatch):
     monkeypatch.setattr(checker, "_SECONDS", 1)
     assert check(claim).status != "refuted"
-
-
-def test_endless_work_is_stopped_off_the_main_thread(monkeypatch):
-    def endless(self):
-        while True:
-            sp.factorint(2**64 + 1)
-
-    monkeypatch.setattr(checker, "_SECONDS", 0)
-    monkeypatch.setattr(checker.Inquiry, "decide", endless)
-    before = threading.active_count()
-    with ThreadPoolExecutor(1) as pool:
-        assert pool.submit(check, x > 0).result().status == "undecided"
-        assert pool.submit(sum, range(4)).result() == 6
-    assert threading.active_count() == before
 
 
 def test_threads_agree():

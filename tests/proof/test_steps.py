@@ -12,7 +12,11 @@ paper = Steps("trade")
 @pytest.fixture
 def shown(monkeypatch):
     records = []
-    monkeypatch.setattr(page, "publish", lambda _, fastrates: records.append(fastrates["step"]))
+
+    def publish(data, **metadata):
+        records.extend([metadata["fastrates"]["step"]] if metadata else [])
+
+    monkeypatch.setattr(page, "publish", publish)
     return records
 
 
@@ -31,13 +35,13 @@ def test_a_false_or_empty_claim_stops_the_chapter(claim, shown):
 
 
 def test_a_claim_that_collapsed_to_false_is_not_a_refutation():
-    with pytest.raises(StepFailed, match="evaluate=False"):
+    with pytest.raises(StepFailed, match="as text"):
         paper.refuted("(1)", "", sp.Integer(2) < 1, erratum="e")
 
 
 def test_undecided_is_neither_proved_nor_refuted(monkeypatch):
     undecided = Verdict(status="undecided", witness=None, method="", claim=x > 0, where=())
-    monkeypatch.setattr(steps, "check", lambda *_: undecided)
+    monkeypatch.setattr(steps, "check", lambda *_, **__: undecided)
     with pytest.raises(StepFailed):
         paper.proved("(1)", "", x > 0)
     with pytest.raises(StepFailed):

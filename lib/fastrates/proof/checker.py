@@ -1,32 +1,32 @@
 """Decide a claim about real numbers: proved, refuted with a witness, or undecided."""
 
-import ctypes
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import sympy as sp
-from sympy.logic.boolalg import BooleanAtom, BooleanFunction
-from sympy.polys.polyerrors import BasePolynomialError
+from sympy.logic.boolalg import BooleanAtom
 
-from fastrates.proof.core.language import (
-    UNKNOWN,
-    bare,
-    parts,
-)
-from fastrates.proof.core.points import Point, Undecided
-from fastrates.proof.deadline import OutOfTime, deadline
-from fastrates.proof.densities import OfDensity
-from fastrates.proof.inquiry import NOTHING_FOUND, Inquiry, Outcome, Status
+from fastrates.proof import typeset, worker
+from fastrates.proof.question import Question, ask, exact
+from fastrates.proof.text import Integers, Names, parse, write
 
 _SECONDS = 7.5
-_SIGNS = {
-    "positive": ">",
-    "negative": "<",
-    "nonnegative": ">=",
-    "nonpositive": "<=",
-    "nonzero": "!=",
-}
+_COLLAPSED = (
+    "SymPy turned {} into {} as it was typed, and its reasons are not always sound; "
+    'write it as text, as in check("x/x == 1", where=["x > 0"])'
+)
+_EULER = "e is a variable here, and Euler's number is E or exp(1)"
+
+
+class Witness(dict):
+    """The values at which a claim is false. A symbol's name serves as a key too."""
+
+    def __missing__(self, name: Any) -> sp.Basic:
+        for key, value in self.items():
+            if str(key) == name:
+                return value
+        raise KeyError(name)
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,161 +37,133 @@ class Verdict:
     ----------
     status : {"proved", "refuted", "undecided"}
     witness : dict or None
-        For a refuted claim, an exact value of each symbol at which the claim is false.
+        For a refuted claim, an exact value of each symbol at which the claim is false, and a
+        formula for each unknown function. ``witness["x"]`` finds one by its name.
     method : str
         How the verdict was reached, or why none was.
     claim : sympy.Basic
     where : tuple
         The hypotheses, with those that the symbols' assumptions imply.
+    source : dict or None
+        For a claim given as text, the arguments of :func:`check` that ask it again.
     """
 
-    status: Status
-    witness: dict[sp.Symbol, sp.Expr] | None
+    status: Literal["proved", "refuted", "undecided"]
+    witness: dict[Any, sp.Basic] | None
     method: str
     claim: sp.Basic
     where: tuple[sp.Basic, ...]
+    source: dict[str, Any] | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.status == "proved"
 
     def __repr__(self) -> str:
-        return f"{self.status}{_at(self.witness)} ({self.method})"
+        values = ", ".join(typeset.assignments(self.witness or {}, write))
+        return f"{self.status}{values and f' at {values}'} ({self.method})"
 
     def _repr_markdown_(self) -> str:
-        from fastrates.proof.typeset import verdict_markdown
-
-        return verdict_markdown(self)
+        return typeset.verdict_markdown(self)
 
 
-def check(claim: Any, where: Any = ()) -> Verdict:
+def check(
+    claim: Any, where: Any = (), integers: Integers = (), *, names: Names | None = None
+) -> Verdict:
     """Decide whether a claim holds for all real values that satisfy the hypotheses.
 
     A claim is proved only if it is also defined at all those values, and if there is at least
-    one. A refutation comes with an exact witness. The answer comes within ten seconds.
-
-    The verdict is on the claim as SymPy built it, which is ``Verdict.claim``. SymPy turns ``x / x``
-    into ``1`` and ``Abs(log(x)) >= 0`` into ``True`` as they are typed, gaps in the domain and
-    all. To keep them, write ``x * UnevaluatedExpr(1 / x)`` and ``Ge(..., evaluate=False)``.
+    one. A refutation comes with an exact witness. The work runs in a process of its own, which is
+    given ten seconds of CPU time and 2 GB of memory; past either, the claim is undecided.
 
     Parameters
     ----------
     claim
-        A SymPy relation (``Eq``, ``Ne``, ``<``, ``<=``, ...), or an ``And``, ``Or``, ``Not`` or
-        ``Implies`` of relations. It may use powers, ``exp``, ``log``, ``Abs``, ``Min``, ``Max``,
-        ``sign``, ``floor``, ``ceiling``, ``Piecewise``, and unevaluated ``Derivative``,
-        ``Integral``, ``Limit`` and ``Sum``. An undefined function stands for any real function.
+        Text such as ``"0 < log(1 + x) <= x"``, which is read as written and never executed. Any
+        name is a real symbol, or an arbitrary real function if it is called, except for ``pi``,
+        ``E``, ``oo`` and the standard functions. "How checking works" lists the whole language.
+
+        A SymPy relation serves too, but SymPy simplifies it as it is typed, and the verdict is on
+        what is left: ``Verdict.claim``. If only ``True`` or ``False`` is left, it is undecided.
     where
-        A hypothesis or a list of them, of the same form. Symbols are real, and assumptions such
-        as ``positive=True`` or ``integer=True`` count as hypotheses.
+        A hypothesis or a list of them, of the same form. ``"density(f, mean=0)"`` makes ``f`` an
+        arbitrary probability density. A SymPy symbol's assumptions count as hypotheses.
+    integers
+        The names in the text that are integers, as in ``"n k"``.
+    names
+        SymPy expressions, or functions that return them, for the text to use by name.
 
     Raises
     ------
-    TypeError
-        If given a float, or something that is not a SymPy relation.
     ValueError
-        If two different symbols share a name, or a symbol is not real.
+        If the text has a mistake, which the message points at. If a text is longer than 10,000
+        characters, or a statement has more than 100 levels or 20,000 parts. If two different
+        symbols share a name, or a symbol is not real.
+    TypeError
+        If given a float, or something that is neither text nor a SymPy relation.
 
     Examples
     --------
-    >>> x = sp.Symbol("x", real=True)
-    >>> check(sp.log(x) <= x - 1, where=[x > 0]).status
+    >>> from fastrates import check
+    >>> check("log(x) <= x**t / t", where=["x > 0", "0 < t <= 0.5"]).status
     'proved'
-    >>> check(sp.Eq(sp.sqrt(x**2), x)).witness
+    >>> check("sqrt(x**2) == x").witness
     {x: -1}
+    >>> check("n**2 >= n", integers="n").status
+    'proved'
     """
-    claim, where, symbols = _read(claim, where)
-    status, witness, method = _attempt(lambda: Inquiry(claim, where, symbols, _SECONDS).decide())
-    return Verdict(status, witness, method, claim, where)
+    return _decide(ask(claim, where, integers, names), vacuous=False)
 
 
-def refutation(claim: Any, where: Any, witness: Point) -> Verdict | None:
-    """Return a verdict if the hypotheses hold at the witness, and the claim is false there."""
-    claim, where, symbols = _read(claim, where)
-    if missing := [symbol for symbol in symbols if symbol not in witness]:
+def follows(claim: sp.Basic, where: Any = ()) -> Verdict:
+    """Decide as :func:`check` does, but prove any claim whose hypotheses hold nowhere."""
+    return _decide(ask(claim, where), vacuous=True)
+
+
+def refutation(
+    claim: Any,
+    where: Any,
+    witness: Mapping[Any, Any],
+    integers: Integers = (),
+    *,
+    names: Names | None = None,
+) -> Verdict | None:
+    """Return a verdict if the hypotheses hold at the witness, and the claim is false there.
+
+    The witness may name its symbols, and give its values, as text.
+    """
+    question = ask(claim, where, integers, names)
+    by_name = {symbol.name: symbol for symbol in question.symbols}
+    values = Witness(
+        (by_name.get(key, key), parse(value) if isinstance(value, str) else exact(value))
+        for key, value in witness.items()
+    )
+    if missing := [symbol for symbol in question.symbols if symbol not in values]:
         raise ValueError(f"witness gives no value for {missing[0]}")
-    point = {bare(symbol): _exact(witness[symbol]) for symbol in symbols}
-
-    if _attempt(lambda: Inquiry(claim, where, symbols, _SECONDS).verify(point))[0] != "refuted":
+    if _collapsed(question, vacuous=False):
         return None
-    values = {symbol: _exact(value) for symbol, value in witness.items()}
-    return Verdict("refuted", values, "evaluation at the witness", claim, where)
+    if worker.answer(question, _SECONDS, point=dict(values))[0] != "refuted":
+        return None
+    method = "evaluation at the witness"
+    return Verdict("refuted", values, method, question.claim, question.where, question.source)
 
 
-def _attempt(work: Callable[[], Outcome]) -> Outcome:
-    try:
-        with deadline(_SECONDS + 1):
-            return work()
-    except Undecided as reason:
-        return "undecided", None, str(reason)
-    except (OutOfTime, ctypes.ArgumentError):  # ctypes wraps an interruption of a call to z3
-        return "undecided", None, NOTHING_FOUND
-    except (ArithmeticError, ValueError, NotImplementedError, RecursionError, BasePolynomialError):
-        return "undecided", None, "the claim is beyond what SymPy can manipulate"
+def _decide(question: Question, vacuous: bool) -> Verdict:
+    if reason := _collapsed(question, vacuous):
+        return Verdict("undecided", None, reason, question.claim, question.where, question.source)
+    status, point, method = worker.answer(question, _SECONDS, vacuous=vacuous)
+    remarks = list(dict.fromkeys(question.remarks))
+    # What holds for every e that the hypotheses allow holds for Euler's too, if they allow it.
+    if question.source and status != "proved" and "e" in map(str, question.symbols):
+        remarks.append(_EULER)
+    witness = None if point is None else Witness(point)
+    method = "; ".join([method, *remarks])
+    return Verdict(status, witness, method, question.claim, question.where, question.source)
 
 
-def _at(point: Point | None) -> str:
-    return " at " + ", ".join(f"{s} = {value}" for s, value in point.items()) if point else ""
-
-
-def _read(claim: Any, where: Any) -> tuple[sp.Basic, tuple[sp.Basic, ...], list[sp.Symbol]]:
-    """Validate the input; return the claim, every hypothesis, and the symbols in name order."""
-    claim = _statement("claim", claim)
-    hypotheses = [_statement("where", hypothesis) for hypothesis in _flatten(where)]
-    whole = sp.Tuple(claim, *hypotheses)
-    whole += tuple(call.mean for call in parts(whole, OfDensity))
-    symbols = sorted(whole.free_symbols, key=lambda symbol: symbol.name)
-    named: dict[str, sp.Symbol] = {}
-    for symbol in parts(whole, sp.Symbol):
-        if named.setdefault(bare(symbol).name, symbol) != symbol:
-            raise ValueError(
-                f"two different symbols are named {symbol}; create it once and use it throughout"
-            )
-    for unknown in (*symbols, *parts(whole, sp.Symbol, *UNKNOWN)):
-        if unknown.is_real is False or not unknown.is_commutative:
-            raise ValueError(f"{unknown} must be real")
-    for symbol in symbols:
-        signs = [sign for fact, sign in _SIGNS.items() if symbol.assumptions0.get(fact)]
-        hypotheses += [sp.Rel(symbol, 0, sign, evaluate=False) for sign in signs[:1]]
-    return claim, tuple(dict.fromkeys(h for h in hypotheses if h != sp.true)), symbols
-
-
-def _flatten(where: Any) -> list[Any]:
-    if isinstance(where, set | frozenset):
-        where = sorted(where, key=str)
-    if isinstance(where, Iterable) and not isinstance(where, str):
-        return [hypothesis for group in where for hypothesis in _flatten(group)]
-    return [where]
-
-
-def _statement(name: str, value: Any) -> sp.Basic:
-    if isinstance(value, bool):
-        raise TypeError(
-            f"{name} holds Python's {value}, not a SymPy relation: "
-            "write Eq(a, b) for a == b, and Ne(a, b) for a != b"
-        )
-    if isinstance(value, BooleanFunction):
-        for part in value.args:
-            _statement(name, part)
-    elif not isinstance(value, sp.Rel | BooleanAtom):
-        raise TypeError(f"{name} needs a SymPy relation such as x <= 1 or Eq(x, 1), not {value!r}")
-    elif not all(isinstance(side, sp.Expr) and not side.is_Matrix for side in value.args):
-        raise TypeError(f"{name} must compare real numbers, but {value} does not")
-    return _exact(value)
-
-
-def _exact(value: Any) -> sp.Basic:
-    value = sp.sympify(value, strict=True)
-    for number in parts(value, sp.Float):
-        spelt = sp.Rational(str(number))
-        simple = spelt.limit_denominator(1000)
-        spelt = simple if abs(simple - spelt) <= abs(spelt) / 10**14 else spelt
-        exact = f"Integer({spelt})" if spelt.q == 1 else f"Rational({spelt.p}, {spelt.q})"
-        hint = (
-            ", or the formula that gave it, such as sympy.sqrt(2)"
-            if min(abs(spelt.p), spelt.q) > 10**9
-            else ""
-        )
-        raise TypeError(
-            f"the float {float(number)!r} is not exact: write sympy.{exact} instead{hint}"
-        )
-    return value
+def _collapsed(question: Question, vacuous: bool) -> str:
+    """Say what SymPy decided before the checker could see it, if anything."""
+    if isinstance(question.claim, BooleanAtom):
+        return _COLLAPSED.format("the claim", question.claim)
+    if sp.false in question.where and not vacuous:
+        return _COLLAPSED.format("a hypothesis", False)
+    return ""

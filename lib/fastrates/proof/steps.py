@@ -1,6 +1,6 @@
 """The steps of a chapter: each is checked, displayed, and left in the output for the ledger."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from fastrates import page
 from fastrates.inputs import finite
 from fastrates.proof import typeset
 from fastrates.proof.checker import Verdict, check, refutation
+from fastrates.proof.text import Integers, Names, write
 
 Items = str | Sequence[str]
 
@@ -30,43 +31,56 @@ class Steps:
     ----------
     paper
         The name under which the ledger files the steps.
+    names
+        SymPy expressions, or functions that return them, for every claim to use by name. A step's
+        own `names` add to these.
 
     Examples
     --------
-    >>> a, b = sp.symbols("a b", real=True)
-    >>> Steps("trade").proved("(17)", "Split the square.", (a + b) ** 2 <= 2 * (a**2 + b**2))
+    >>> from fastrates.proof import Steps
+    >>> Steps("trade").proved("(17)", "Split the square.", "(a + b)^2 <= 2*(a^2 + b^2)")
     proved (17): Split the square.
     """
 
-    def __init__(self, paper: str) -> None:
-        self.paper = paper
+    def __init__(self, paper: str, names: Names | None = None) -> None:
+        self.paper, self.names = paper, dict(names or {})
 
     def proved(
         self,
         item: Items,
         says: str,
-        claim: sp.Basic,
-        where: Iterable[sp.Basic] = (),
+        claim: str | sp.Basic,
+        where: Any = (),
         *,
+        integers: Integers = (),
+        names: Names | None = None,
         erratum: str = "",
     ) -> None:
         """Require that `check` proves `claim` for all values that satisfy `where`."""
         _require_content(item, claim)
-        self._decided(item, says, "proved", check(claim, where), erratum)
+        verdict = check(claim, where, integers, names={**self.names, **(names or {})})
+        self._decided(item, says, "proved", verdict, erratum)
 
     def refuted(
         self,
         item: Items,
         says: str,
-        claim: sp.Basic,
-        where: Iterable[sp.Basic] = (),
+        claim: str | sp.Basic,
+        where: Any = (),
         *,
+        integers: Integers = (),
+        names: Names | None = None,
         erratum: str,
-        witness: Mapping[sp.Symbol, Any] | None = None,
+        witness: Mapping[Any, Any] | None = None,
     ) -> None:
         """Require that `claim` is false at `witness`, or at a point that `check` finds."""
         _require_content(item, claim)
-        verdict = check(claim, where) if witness is None else refutation(claim, where, witness)
+        names = {**self.names, **(names or {})}
+        verdict = (
+            check(claim, where, integers, names=names)
+            if witness is None
+            else refutation(claim, where, witness, integers, names=names)
+        )
         if verdict is None:
             raise StepFailed(f"{item}: {witness} does not refute {claim}")
         self._decided(item, says, "refuted", verdict, erratum)
@@ -123,15 +137,24 @@ class Steps:
 
     def _decided(self, item: Items, says: str, wanted: str, verdict: Verdict, erratum: str) -> None:
         if verdict.status != wanted:
-            raise StepFailed(f"{item}: expected {wanted}, got {verdict!r} for {verdict.claim}")
-        claim, detail = typeset.claim_tex(verdict.claim), typeset.evidence_text(verdict)
-        self._show(item, says, wanted, erratum, claim, detail)
+            raise failure(f"{_label(item)} should be {wanted}", verdict)
+        if isinstance(verdict.claim, sp.Rel) and verdict.claim.lhs == verdict.claim.rhs:
+            raise StepFailed(f"{item}: both sides are the same expression, so nothing is checked")
+        claim, detail = typeset.verdict_tex(verdict), typeset.evidence_text(verdict)
+        self._show(item, says, wanted, erratum, claim, detail, verdict.source)
 
     def _show(
-        self, item: Items, says: str, evidence: str, erratum: str, claim: str = "", detail: str = ""
+        self,
+        item: Items,
+        says: str,
+        evidence: str,
+        erratum: str,
+        claim: str = "",
+        detail: str = "",
+        source: dict[str, Any] | None = None,
     ) -> None:
         items = [item] if isinstance(item, str) else list(item)
-        label = ", ".join(items)
+        label = _label(item)
         blocks = [
             f"**{evidence}** · {label} · {says}",
             claim and f"$$\n{claim}\n$$",
@@ -146,6 +169,7 @@ class Steps:
             "claim": claim,
             "detail": detail,
             "erratum": erratum,
+            **({"source": source} if source else {}),
         }
         page.publish(
             {
@@ -156,11 +180,22 @@ class Steps:
         )
 
 
-def _require_content(item: Items, claim: sp.Basic) -> None:
+def failure(expected: str, verdict: Verdict) -> StepFailed:
+    """Display the verdict that a step did not expect, and return the error to raise."""
+    page.publish({"text/markdown": f"{expected}.\n\n{typeset.verdict_markdown(verdict)}"})
+    where = "; ".join(map(write, verdict.where)) or "no hypotheses"
+    return StepFailed(
+        f"{expected}, but is {verdict!r}\n  claim: {write(verdict.claim)}\n  where: {where}"
+    )
+
+
+def _label(item: Items) -> str:
+    return item if isinstance(item, str) else ", ".join(item)
+
+
+def _require_content(item: Items, claim: str | sp.Basic) -> None:
     if isinstance(claim, bool | sp.logic.boolalg.BooleanAtom):
-        raise StepFailed(f"{item}: the claim is already {claim}; write it with evaluate=False")
-    if isinstance(claim, sp.Rel) and claim.lhs == claim.rhs:
-        raise StepFailed(f"{item}: both sides are the same expression, so nothing is checked")
+        raise StepFailed(f"{item}: the claim is already {claim}; write it as text")
 
 
 def _relative(rtol: float) -> str:
