@@ -128,3 +128,23 @@ def test_the_refits_together_read_each_round_a_bounded_number_of_times():
     while starts[-1] < 2**26:
         starts.append(trade.Adaptive().next_epoch(starts[-1]))
     assert sum(starts) < 6.1 * starts[-1]
+
+
+@pytest.mark.parametrize("wild", [999, -30, 1e12])
+@pytest.mark.parametrize(("size", "count"), [(5000, 1), (5000, 100), (200, 1)])
+@pytest.mark.parametrize("kind", ["uniform", "indicator"])
+def test_wild_contexts_leave_the_slopes_alone(wild, size, count, kind):
+    rng = np.random.default_rng(0)
+    contexts = rng.random((size, 2))
+    if kind == "indicator":
+        contexts[:, 0] = contexts[:, 0] < 0.2
+    valuations = contexts @ [10, 1] + 0.3 * rng.standard_t(1.5, (2, size))
+    contexts[:count, 0] = wild
+    assert fitted(contexts, valuations).slopes == pytest.approx([10, 1], abs=3.5 / size**0.5)
+
+
+def test_far_contexts_that_fit_the_line_still_sharpen_it():
+    rng = np.random.default_rng(0)
+    contexts = np.r_[rng.random(500), 1000 + rng.random(5)][:, None]
+    valuations = 2 * contexts[:, 0] + rng.standard_normal((2, 505))
+    assert fitted(contexts, valuations).slopes == pytest.approx([2], abs=1e-3)

@@ -88,9 +88,19 @@ def test_least_squares_keeps_a_context_with_a_large_origin():
     assert_allclose(found, expected, atol=1e-5)
 
 
+def test_the_threshold_grows_with_columns_that_leave_the_unit_ball():
+    contexts, first, second = random_log(300, 1)
+    signs = np.where(contexts < 0.5, -1, 1)
+    plain, large = (
+        trade.replay(trade.TruncatedLinear(1.5, 1, 2 / unit), unit * signs, first, second).prices
+        for unit in (1, 1e6)
+    )
+    assert_allclose(large, plain)
+
+
 def test_median_of_means():
     def price(x, contexts, y):
-        return np.median(y.reshape(min(len(y), 4), -1).mean(axis=1))
+        return np.median(y.reshape(-1, min(len(y), 4)).mean(axis=0))
 
     log = np.ones((50, 1)), *random_log(50, 1)[1:]
     assert_allclose(trade.replay(trade.MedianOfMeans(), *log).prices, by_round(log, price))

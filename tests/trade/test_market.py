@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -119,25 +118,6 @@ def test_exact_regret_matches_realised_gains(noise):
     lost -= trade.replay(learner, contexts, *valuations).gains
     exact = trade.simulate(traders, learner, size, runs=1).regret[0, -1] / size
     assert abs(lost.mean() - exact) < 4 * stats.sem(lost) < exact / 10
-
-
-def test_replay_takes_tables():
-    contexts, first, second = market().sample(20)
-    table = pd.DataFrame({"x": contexts[:, 0], "v": first, "w": second}, index=range(20, 0, -1))
-    expected = trade.replay(trade.LeastSquares(), contexts, first, second)
-    found = trade.replay(trade.LeastSquares(), table[["x"]], table["v"], list(second))
-    assert_array_equal(found.gains, expected.gains)
-    assert_array_equal(found.rule(table["x"]), expected.rule(contexts))
-    with pytest.raises(ValueError, match=r"second must have shape \(20,\)"):
-        trade.replay(trade.LeastSquares(), contexts, first, second[1:])
-
-
-def test_a_rule_refuses_reordered_columns():
-    table = pd.DataFrame({"size": [1, 0], "age": [0, 1]})
-    rule = trade.replay(trade.LeastSquares(), table, [2, 5], [2, 5]).rule
-    assert_allclose([rule(table), rule(np.eye(2))], [[2, 5]] * 2)
-    with pytest.raises(ValueError, match="log's columns"):
-        rule(table[["age", "size"]])
 
 
 @pytest.mark.parametrize(

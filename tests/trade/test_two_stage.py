@@ -4,7 +4,8 @@ from scipy import stats
 from scipy.optimize import brentq
 
 from fastrates import trade
-from fastrates.trade.two_stage import TwoStage, cell_side, two_stage_exponent
+from fastrates.trade import TwoStage, two_stage_exponent
+from fastrates.trade.formulas import cell_side
 
 
 def rule(learner, contexts, midpoints):

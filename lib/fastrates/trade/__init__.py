@@ -3,20 +3,27 @@
 from fastrates.laws import Bumps
 from fastrates.trade import formulas
 from fastrates.trade.adaptive import Adaptive
-from fastrates.trade.broker import History, Learner, Replay, replay
-from fastrates.trade.estimators import truncated_mean
-from fastrates.trade.formulas import linear_exponent, smooth_exponent
+from fastrates.trade.broker import Broker, FittedRule, History, Learner, Replay, replay
+from fastrates.trade.formulas import linear_exponent, smooth_exponent, two_stage_exponent
 from fastrates.trade.gain import expected_gain, price_regret, realised_gain
 from fastrates.trade.hard import linear_lower_bound, smooth_lower_bound
-from fastrates.trade.huber import huber_fit
-from fastrates.trade.learners import LeastSquares, MedianOfMeans, TruncatedCells, TruncatedLinear
+from fastrates.trade.learners import (
+    LeastSquares,
+    MedianOfMeans,
+    TruncatedCells,
+    TruncatedLinear,
+    TwoStage,
+    truncated_mean,
+)
 from fastrates.trade.market import Market, Simulation, simulate
 from fastrates.trade.noise import Scaled
-from fastrates.trade.two_stage import TwoStage, two_stage_exponent
+from fastrates.trade.regression import huber_fit
 
 __all__ = [
     "Adaptive",
+    "Broker",
     "Bumps",
+    "FittedRule",
     "History",
     "Learner",
     "LeastSquares",

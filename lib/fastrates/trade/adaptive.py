@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from fastrates.inputs import Array
 from fastrates.trade.broker import History, Learner, Rule
-from fastrates.trade.estimators import blocks, whitening
-from fastrates.trade.huber import newton
+from fastrates.trade.regression import Design, LinearRule, blocks, newton
 
 # The median of |V - W| under standard normal noise.
 GAUSSIAN_MEDIAN_GAP = 0.954
@@ -18,6 +18,8 @@ LEVELS, FALSE_ALARM = 8, 0.0124
 TOP, HEAVIEST = 16, 0.7
 # With a finite mean, a power tail has a spacing this wide less than once in a thousand.
 DETACHED = 7.0
+# A context is far if it lies this many median deviations out, as read from so many rows.
+FAR, SAMPLED = 10, 1024
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Adaptive(Learner):
 
     Examples
     --------
-    >>> from fastrates.trade import replay
+    >>> from fastrates.trade import Adaptive, replay
     >>> log = replay(Adaptive(), [0, 1, 2, 3], [99, 101, 103, 105], [101, 103, 105, 107])
     >>> log.rule([10]).round(6).tolist()
     [120.0]
@@ -46,26 +48,44 @@ class Adaptive(Learner):
         return start + 1 + start // 5
 
     def fit(self, history: History) -> Rule:
-        # Subtracting a row before the mean makes a constant column exactly zero.
-        origin = history.contexts[0].copy()
-        features = np.ones((len(origin) + 1, len(history.contexts)))
-        centred = np.subtract(history.contexts, origin, out=features[1:].T)
-        centred -= (centre := centred.mean(axis=0))
-        basis = whitening(centred)
-        # A long history leaves no room for a second copy, so the whitened rows replace the first.
-        features = features[: basis.shape[1] + 1]
-        for part in blocks(len(centred)):
-            features[1:, part] = basis.T @ centred[part].T
-        level = np.median(history.first)
-        residuals = np.array([history.first, history.second])
-        residuals -= level
-        residuals /= (threshold := _threshold(residuals))
+        contexts, valuations = history.contexts, np.array([history.first, history.second])
+        ordinary = _ordinary(contexts)
+        if ordinary.all():
+            return _fit(contexts, valuations)[0]
+        # Far contexts tell the most about the slopes, unless they are mistakes. They count if the
+        # other rounds agree with them.
+        cautious, error = _fit(contexts[ordinary], valuations[:, ordinary])
+        bold, _ = _fit(contexts, valuations)
+        gaps = (bold(contexts) - cautious(contexts))[ordinary]
+        agree = np.mean(gaps**2) <= 2 * (contexts.shape[1] + 1) * error**2
+        return bold if agree else cautious
 
-        coefficients = newton(features, residuals)
-        coefficients += _skew_correction(features, residuals)
-        slopes = threshold * basis @ coefficients[1:] * _shrinkage(coefficients[1:], residuals)
-        intercept = level + threshold * coefficients[0] - centre @ slopes
-        return lambda contexts: intercept + (contexts - origin) @ slopes
+
+def _ordinary(contexts: Array) -> NDArray[np.bool_]:
+    """Mark the rows in which no column is far from its median, unless they are the minority."""
+    marks = np.ones(len(contexts), dtype=bool)
+    for values in contexts.T:
+        sample = values[:: 1 + len(values) // SAMPLED]
+        middle = _middle(sample.copy())
+        # A column that is mostly one value, such as an indicator, is measured by its other values.
+        gaps = np.abs(sample - middle)
+        gaps = gaps[gaps > 0] if gaps.any() else np.abs(values[values != middle] - middle)
+        if len(gaps):
+            marks &= np.abs(values - middle) <= FAR * _middle(gaps)
+    return marks | (marks.mean() < 0.5)
+
+
+def _fit(contexts: Array, residuals: Array) -> tuple[LinearRule, float]:
+    """Fit a rule, and estimate the error of one weight. `residuals` holds the valuations."""
+    design = Design(contexts, intercept=True)
+    features, level = design.features(), np.median(residuals[0])
+    residuals = residuals - level
+    residuals /= (threshold := _threshold(residuals))
+    weights = newton(features, residuals)
+    weights += _skew_correction(features, residuals)
+    weights[1:] *= _shrinkage(weights[1:], residuals)
+    weights[0] += level / threshold
+    return design.rule(threshold * weights), threshold / np.sqrt(residuals.size)
 
 
 def _middle(values: Array) -> float:

@@ -2,15 +2,27 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrates.inputs import Array, column, count, rows
+from fastrates.inputs import (
+    Array,
+    column,
+    count,
+    finite,
+    in_order,
+    labels_of,
+    number,
+    rows,
+    same_rows,
+)
 from fastrates.trade.gain import realised_gain
+from fastrates.trade.regression import LinearRule
 
 Rule = Callable[[Array], ArrayLike]
 
@@ -18,9 +30,22 @@ MAX_HORIZON = 2**26
 MAX_STORED = 2**29
 
 
-@dataclass(frozen=True, eq=False)
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def one_each(name: str, values: ArrayLike, contexts: Array) -> Array:
+    """Return `values`, checked to hold one finite number for each context."""
+    result = column(name, values)
+    if len(result) != len(contexts):
+        raise ValueError(f"{name} must have shape ({len(contexts)},), got {np.shape(values)}")
+    return result
+
+
 class History:
-    """The rounds that a learner is fitted to. All have been priced, and all arrays are read-only.
+    """The rounds that a learner is fitted to, as read-only arrays. Give it arrays, lists or tables.
 
     Attributes
     ----------
@@ -30,12 +55,24 @@ class History:
         The valuations :math:`V_s` and :math:`W_s`.
     horizon : int
         :math:`T`.
+
+    Examples
+    --------
+    >>> from fastrates.trade import History
+    >>> History([0.2, 0.7], first=[1, 2], second=[3, 6], horizon=100).midpoints.tolist()
+    [2.0, 4.0]
     """
 
-    contexts: Array
-    first: Array
-    second: Array
-    horizon: int
+    def __init__(
+        self, contexts: ArrayLike, first: ArrayLike, second: ArrayLike, horizon: int
+    ) -> None:
+        contexts, first, second = same_rows(contexts=contexts, first=first, second=second)
+        self.contexts = read_only(rows("contexts", contexts))
+        if not self.contexts.size:
+            raise ValueError("contexts must hold at least one round, and one column")
+        self.first = read_only(one_each("first", first, self.contexts))
+        self.second = read_only(one_each("second", second, self.contexts))
+        self.horizon = count("horizon", horizon)
 
     @cached_property
     def midpoints(self) -> Array:
@@ -56,9 +93,10 @@ class Learner(ABC):
 
     Examples
     --------
+    >>> from fastrates.trade import Learner, replay
     >>> class LastMidpoint(Learner):
     ...     def fit(self, history):
-    ...         return lambda contexts: np.full(len(contexts), history.midpoints[-1])
+    ...         return lambda contexts: [history.midpoints[-1]] * len(contexts)
     >>> replay(LastMidpoint(), [1, 1, 1, 1], [2, 4, 6, 8], [0, 0, 0, 0]).prices.tolist()
     [0.0, 1.0, 1.0, 3.0]
     """
@@ -74,83 +112,192 @@ class Learner(ABC):
         return 2 * start
 
 
-def read_only(array: Array) -> Array:
-    view = array.view()
-    view.flags.writeable = False
-    return view
+def _opening_rule(contexts: Array) -> Array:
+    return np.zeros(len(contexts))
 
 
-def one_each(name: str, values: ArrayLike, contexts: Array) -> Array:
-    """Return `values`, checked to hold one finite number for each context."""
-    result = column(name, values)
-    if len(result) != len(contexts):
-        raise ValueError(f"{name} must have shape ({len(contexts)},), got {np.shape(values)}")
-    return result
+def _post(rule: Rule, contexts: Array) -> Array:
+    return one_each("the learner's prices", rule(read_only(contexts)), contexts)
+
+
+class FittedRule:
+    """A learner's rule, as `replay` and `Broker` hand it out. Call it on contexts to price them.
+
+    The columns of a frame are matched by name to those that it was fitted to.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fastrates.trade import Adaptive, replay
+    >>> flats = pd.DataFrame({"rooms": [1, 2, 3, 4], "floor": [0, 5, 1, 2]})
+    >>> values = 50 + 20 * flats.rooms + 3 * flats.floor
+    >>> rule = replay(Adaptive(), flats, values, values).rule
+    >>> rule
+    FittedRule(intercept=50, coefficients={'rooms': 20, 'floor': 3})
+    >>> rule(pd.DataFrame({"floor": [10], "rooms": [2]})).round(6).tolist()
+    [120.0]
+    """
+
+    def __init__(self, rule: Rule, width: int | None, names: tuple[Any, ...] | None) -> None:
+        self._rule, self._width, self._names = rule, width, names
+
+    def __call__(self, contexts: Any) -> Array:
+        if labels_of(contexts) is not None and contexts.ndim == 1:
+            contexts = contexts.to_frame()
+        matched = in_order("contexts", contexts, self._names, "the log's columns")
+        return _post(self._rule, rows("contexts", matched, self._width))
+
+    @property
+    def coefficients(self) -> dict[Any, float]:
+        """The slopes of a linear rule, by column name, or by position if there were no names."""
+        slopes = self._linear().slopes.tolist()
+        return dict(zip(self._names or range(len(slopes)), slopes, strict=True))
+
+    @property
+    def intercept(self) -> float:
+        """The price that a linear rule posts at the zero context. Only `Adaptive` fits one."""
+        return self._linear().intercept
+
+    def _linear(self) -> LinearRule:
+        if not isinstance(self._rule, LinearRule):
+            raise AttributeError("only a rule fitted by a linear learner has coefficients")
+        return self._rule
+
+    def __repr__(self) -> str:
+        if not isinstance(self._rule, LinearRule):
+            return "FittedRule(no coefficients)"
+        slopes = ", ".join(f"{name!r}: {slope:.6g}" for name, slope in self.coefficients.items())
+        return f"FittedRule(intercept={self.intercept:.6g}, coefficients={{{slopes}}})"
 
 
 class Broker:
-    """One run of a learner: it prices each epoch, and only then passes on the valuations."""
+    """Run a learner one round at a time: call `price`, then `update`, from an empty history on.
+
+    Its prices are exactly those of `replay` on the same rounds. A call that is refused changes
+    nothing, so it can be put right and repeated.
+
+    Parameters
+    ----------
+    learner
+        Who sets the prices. The broker works on a copy.
+    horizon
+        :math:`T`, the number of rounds: at most ``2**26``, with :math:`T (d + 2)` at most
+        ``2**29``. The adaptive learners ignore it, so they can be given more than they will need.
+
+    Examples
+    --------
+    >>> from fastrates.trade import Broker, LeastSquares
+    >>> broker = Broker(LeastSquares(), horizon=100)
+    >>> broker.price({"size": 2})
+    0.0
+    >>> broker.update(first=9, second=11)
+    >>> broker.price({"size": 3}), broker.rule.coefficients
+    (15.0, {'size': 5.0})
+    """
 
     def __init__(self, learner: Learner, horizon: int) -> None:
         if not isinstance(learner, Learner):
             raise TypeError(f"learner must be an instance of a trade.Learner, got {learner!r}")
         self.learner = copy.deepcopy(learner)
         self.horizon = count("horizon", horizon, at_most=MAX_HORIZON)
-        self.rule: Rule = lambda contexts: np.zeros(len(contexts))
-        # Rounds are counted from 0 here, so that each entry of `ends` is the end of a slice.
-        self.ends = [0]
-        while self.ends[-1] < self.horizon:
-            start = self.ends[-1] + 1
-            following = self.learner.next_epoch(start)
-            self.ends.append(count("next_epoch", following, at_least=start + 1) - 1)
-        self.played, self.epoch, self.kept_from = 0, 1, 0
-        self.kept: list[Array] = []
+        self.played = 0
+        self._rule: Rule = _opening_rule
+        self._epoch_end = self._end_of_epoch()
+        self._kept: list[Array] = []
+        self._pending: Array | None = None
+        self._width: int | None = None
+        self._names: tuple[Any, ...] | None = None
+
+    def price(self, context: Any) -> float:
+        """Price one context: a number, a sequence, a dict, or one row of a frame.
+
+        Names are matched to those of the first context that had any.
+        """
+        if self._pending is not None:
+            raise RuntimeError("call update(first, second) for the last context before the next")
+        if self.played == self.horizon:
+            raise RuntimeError(f"all {self.horizon:,} rounds of the horizon have been played")
+        names = self._names
+        if isinstance(context, Mapping):
+            names = names or tuple(context)
+            if set(context) != set(names):
+                raise ValueError(f"context must have the names {list(names)}, got {list(context)}")
+            context = [number(f"context[{name!r}]", context[name]) for name in names]
+        else:
+            context = in_order("context", context, names, "the earlier contexts")
+            names = names or labels_of(context)
+        row = np.array(finite("context", context), ndmin=2)
+        if not row.size or row.shape != (1, self._width or row.size):
+            wanted = f"{self._width or 'one or more'} numbers"
+            raise ValueError(f"context must be one row of {wanted}, got shape {np.shape(context)}")
+        self._admit(row)
+        price = float(_post(self._current_rule(), row)[0])
+        self._pending, self._width, self._names = row, row.size, names
+        return price
+
+    def update(self, first: float, second: float) -> None:
+        """Take the two valuations, :math:`V_t` and :math:`W_t`, of the context just priced."""
+        if self._pending is None:
+            raise RuntimeError("call price(context) before update: no context awaits valuations")
+        valuations = np.array([[number("first", first)], [number("second", second)]])
+        self._record([self._pending, *valuations])
+        self._pending = None
+
+    @property
+    def rule(self) -> FittedRule:
+        """The rule in force, which does not count as pricing a round when it is called."""
+        return FittedRule(self._current_rule(), self._width, self._names)
 
     @property
     def learning(self) -> bool:
-        """Whether a refit is still to come that will use the next round's valuations."""
-        return self.played < self.ends[-2]
+        # True if a refit is still to come that will use the next round's valuations.
+        self._current_rule()
+        return self._epoch_end < self.horizon
 
     def play(self, contexts: Array, *valuations: Array) -> Array:
-        """Price the next rounds. The two traders' valuations are needed only while `learning`."""
+        # Many rounds at once, from clean arrays. The valuations are needed only while `learning`.
+        self._admit(contexts)
         prices, done = np.empty(len(contexts)), 0
         while done < len(contexts):
-            if self.played == self.ends[self.epoch]:
-                self._refit()
-            size = min(len(contexts) - done, self.ends[self.epoch] - self.played)
-            part = slice(done, done + size)
-            prices[part] = post(self.rule, contexts[part])
-            if self.learning:
-                self._keep([array[part] for array in (contexts, *valuations)])
-            self.played, done = self.played + size, done + size
+            rule = self._current_rule()
+            part = slice(done, done := min(len(contexts), done + self._epoch_end - self.played))
+            prices[part] = _post(rule, contexts[part])
+            self._record([array[part] for array in (contexts, *valuations)])
         return prices
 
-    def _keep(self, arrays: list[Array]) -> None:
-        if not self.kept:
-            self.kept_from = self.played
-            size = self.ends[-2 if self.learner.pooled else self.epoch] - self.played
-            if self.ends[-2] * (arrays[0].shape[1] + 2) > MAX_STORED:
-                raise ValueError(f"horizon times (d + 2) must be at most {MAX_STORED:,}")
-            self.kept = [np.empty((size, *array.shape[1:])) for array in arrays]
-        for store, array in zip(self.kept, arrays, strict=True):
-            store[self.played - self.kept_from :][: len(array)] = array
+    def _end_of_epoch(self) -> int:
+        following = self.learner.next_epoch(self.played + 1)
+        return count("next_epoch", following, at_least=self.played + 2) - 1
 
-    def _refit(self) -> None:
-        self.rule = self.fit(*(store[: self.played - self.kept_from] for store in self.kept))
-        self.epoch += 1
-        if not self.learner.pooled:
-            self.kept = []
+    def _admit(self, contexts: Array) -> None:
+        if self.horizon * (contexts.shape[1] + 2) > MAX_STORED:
+            raise ValueError(f"horizon times (d + 2) must be at most {MAX_STORED:,}")
 
-    def fit(self, *arrays: Array) -> Rule:
-        contexts, first, second = map(read_only, arrays)
-        rule = self.learner.fit(History(contexts, first, second, self.horizon))
-        if not callable(rule):
-            raise TypeError(f"the learner's fit must return a function of contexts, got {rule!r}")
-        return rule
+    def _record(self, arrays: list[Array]) -> None:
+        left = self._epoch_end - self.played
+        if self._epoch_end < self.horizon:
+            self._kept = self._kept or [np.zeros((left, *array.shape[1:])) for array in arrays]
+            for store, array in zip(self._kept, arrays, strict=True):
+                store[-left:][: len(array)] = array
+        self.played += len(arrays[0])
+
+    def _current_rule(self) -> Rule:
+        """Refit if an epoch has just ended, and make room for the next one."""
+        if self.played == self._epoch_end < self.horizon:
+            contexts, first, second = self._kept
+            self._rule = _fit(self.learner, History(contexts, first, second, self.horizon))
+            self._epoch_end, kept, self._kept = self._end_of_epoch(), self._kept, []
+            if self.learner.pooled and self._epoch_end < self.horizon:
+                room = (0, self._epoch_end - self.played)
+                self._kept = [np.pad(store, [room, (0, 0)][: store.ndim]) for store in kept]
+        return self._rule
 
 
-def post(rule: Rule, contexts: Array) -> Array:
-    return one_each("the learner's prices", rule(read_only(contexts)), contexts)
+def _fit(learner: Learner, history: History) -> Rule:
+    rule = learner.fit(history)
+    if not callable(rule):
+        raise TypeError(f"the learner's fit must return a function of contexts, got {rule!r}")
+    return rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,37 +308,34 @@ class Replay:
     ----------
     prices, gains : ndarray
         The price posted in each round, from earlier rounds alone, and the gain it realised.
-    rule : callable
+    rule : FittedRule
         The learner fitted to the whole log: it maps new contexts to prices.
     """
 
     prices: Array
     gains: Array
-    rule: Callable[[ArrayLike], Array] = field(repr=False)
+    rule: FittedRule
 
 
-def replay(learner: Learner, contexts: ArrayLike, first: ArrayLike, second: ArrayLike) -> Replay:
+def replay(learner: Learner, contexts: Any, first: ArrayLike, second: ArrayLike) -> Replay:
     """Run a learner through a log of contexts and both traders' valuations, in the log's order.
+
+    The rows of pandas objects are matched by their index, in the order of `contexts`.
 
     Examples
     --------
-    >>> from fastrates.trade import LeastSquares
+    >>> from fastrates.trade import LeastSquares, replay
     >>> log = replay(LeastSquares(), [1, 2, 3], first=[1, 3, 5], second=[3, 5, 7])
     >>> log.prices.round(6).tolist(), log.gains.tolist(), log.rule([10]).round(6).tolist()
     ([0.0, 4.0, 6.0], [0.0, 2.0, 2.0], [20.0])
     """
-    table = rows("contexts", contexts).copy()
-    if not table.size:
-        raise ValueError("contexts must hold at least one round")
-    valuations = one_each("first", first, table).copy(), one_each("second", second, table).copy()
-    broker, names = Broker(learner, len(table)), list(getattr(contexts, "columns", []))
-    prices = broker.play(table, *valuations)
-    rule = broker.fit(table, *valuations)
-
-    def price(new: ArrayLike) -> Array:
-        given = list(getattr(new, "columns", names))
-        if names and given != names:
-            raise ValueError(f"contexts must have the log's columns {names}, got {given}")
-        return post(rule, rows("contexts", new, table.shape[1]))
-
-    return Replay(prices, realised_gain(prices, *valuations), price)
+    given = History(contexts, first, second, horizon=1)
+    # A rule may hold on to its history, which the caller must then be free to overwrite.
+    table, first, second = given.contexts.copy(), given.first.copy(), given.second.copy()
+    broker = Broker(learner, len(table))
+    prices = broker.play(table, first, second)
+    rule = _fit(broker.learner, History(table, first, second, len(table)))
+    if labels_of(contexts) is not None and contexts.ndim == 1:
+        contexts = contexts.to_frame()
+    fitted = FittedRule(rule, table.shape[1], labels_of(contexts))
+    return Replay(prices, realised_gain(prices, first, second), fitted)

@@ -70,6 +70,27 @@ bandwidth = Formula(
 )
 """(18): the side :math:`h` of a cell."""
 
+clip_level = Formula(4 * sigma, [sigma > 0], noise_norm=sigma)
+"""The Huber threshold, wide enough that the moment bound alone makes the fit well conditioned."""
+
+cell_side = Formula(
+    n ** (-1 / (2 * beta + d)), [n >= 1, beta > 0, d >= 1], samples=n, smoothness=beta, dimension=d
+)
+"""The side of a cell: the classical bandwidth for a finite variance."""
+
+two_stage_exponent = Formula(
+    sp.Max(d / (2 * beta + d), linear_exponent.expr),
+    SMOOTH,
+    moment_order=p,
+    smoothness=beta,
+    dimension=d,
+)
+"""The regret of `TwoStage` grows as ``T**two_stage_exponent(p, beta, d)``.
+
+>>> round(two_stage_exponent(1.5, 1, 1), 4)
+0.3333
+"""
+
 # One trader's share of (32), the integral of s f(s) from 0 to delta. Each law is the standard
 # one of scipy.stats, moved to mean zero.
 uniform_regret = Formula(sp.Min(delta**2, sp.Rational(1, 4)) / 2, offset=delta)

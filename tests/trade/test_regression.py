@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
-from fastrates.trade import huber, huber_fit
+from fastrates import trade
+from fastrates.trade import huber_fit, regression
 
 # Brownlee's stack loss data: air flow, water temperature, acid concentration, stack loss.
 STACK_LOSS = np.array(
@@ -80,7 +81,7 @@ def test_bad_input_names_the_cause(arguments, cause):
 
 
 def test_an_unconverged_fit_raises(monkeypatch):
-    monkeypatch.setattr(huber, "MAX_STEPS", 1)
+    monkeypatch.setattr(regression, "MAX_STEPS", 1)
     with pytest.raises(RuntimeError, match="did not converge"):
         huber_fit(*sample(4), 1)
 
@@ -90,3 +91,54 @@ def test_a_huge_threshold_gives_least_squares():
     contexts, responses = rng.random((50, 2)), rng.standard_t(1.5, 50)
     expected = np.linalg.lstsq(contexts, responses)[0]
     assert huber_fit(contexts, responses, 1e300) == pytest.approx(expected)
+
+
+def fits(contexts, responses):
+    """The fitted values of each regression that has no intercept of its own, then of `Adaptive`."""
+    history = trade.History(contexts, responses, responses, 1000)
+    learners = [trade.LeastSquares(), trade.TruncatedLinear(2, 1e3, 1e3), trade.Adaptive()]
+    return [learner.fit(history)(history.contexts) for learner in learners]
+
+
+@pytest.mark.parametrize("start", [1.7e9, 1.7e12, -1.7e14])
+def test_a_line_in_a_clock_keeps_its_slope(start):
+    ticks = np.arange(500.0)
+    contexts, line = np.c_[np.ones(500), start + ticks], 3 + 0.08 * ticks
+    assert huber_fit(contexts, line, 1) == pytest.approx([3 - 0.08 * start, 0.08], rel=1e-9)
+    assert np.array(fits(contexts, line)) == pytest.approx(np.array([line] * 3), abs=1e-8)
+    rule = trade.replay(trade.MedianOfMeans(), contexts, line, line).rule
+    assert rule.coefficients[1] == pytest.approx(0.08, rel=0.02)
+
+
+@pytest.mark.parametrize("constant", ["one column", "two columns", "indicators", "round-off"])
+@pytest.mark.parametrize("seed", range(8))
+def test_no_shift_or_scale_of_a_column_changes_a_fit(constant, seed):
+    rng = np.random.default_rng(seed)
+    x, group = rng.integers(1000, size=(200, 3)), rng.integers(3, size=200)
+    ones = {
+        "one column": np.ones(200),
+        "two columns": np.ones((200, 2)),
+        "indicators": np.eye(3)[group],
+        "round-off": np.where(group, 0.3, 0.1 + 0.2),
+    }[constant]
+    y = x @ [0.01, -0.02, 0.03] + rng.standard_normal(200)
+    plain = np.c_[ones, x, x[:, 0] - x[:, 1]]
+    moved = plain + np.r_[np.zeros(plain.shape[1] - 4), np.round(10 ** rng.uniform(0, 12, 4))]
+    moved *= 2.0 ** rng.integers(-300, 300, plain.shape[1])
+    expected = plain @ np.linalg.lstsq(plain, y, rcond=1e-12)[0]
+    squares, _, adaptive = fits(moved, y)
+    assert squares == pytest.approx(expected, abs=1e-4)
+    assert adaptive == pytest.approx(fits(plain, y)[2], abs=1e-6)
+
+
+def test_two_clocks_and_no_constant_keep_their_difference():
+    rng = np.random.default_rng(0)
+    opened, lasted = 1.7e12 + np.arange(300.0), rng.integers(100, size=300)
+    contexts = np.c_[opened, opened + lasted]
+    assert huber_fit(contexts, 2 * lasted, 1) == pytest.approx([-2, 2])
+    assert fits(contexts, 2 * lasted)[0] == pytest.approx(2 * lasted, abs=1e-6)
+
+
+def test_one_clock_in_two_units_is_no_intercept():
+    clock = 1.7e12 + np.arange(300.0)
+    assert fits(np.c_[clock, clock / 1000], np.arange(300))[0] == pytest.approx(149.5, abs=1e-3)
