@@ -52,15 +52,17 @@ def density(name: str | sp.Symbol, mean: Any = 0) -> Any:
     mean = sp.sympify(mean, strict=True)
     if mean.has(sp.Float, sp.oo, -sp.oo, sp.zoo, sp.nan) or mean.is_real is False:
         raise ValueError(f"mean must be exact, real and finite, such as Rational(1, 2), not {mean}")
-    return _density(str(name), mean)
+    return named_density(f"f_{name}", mean)
 
 
 @cache
-def _density(name: str, mean: sp.Expr) -> Any:
-    f: Any = type(f"f_{name}", (OfDensity,), {"mean": mean, "bounds": (0, None)})
+def named_density(name: str, mean: sp.Expr) -> Any:
+    """Return the one density with this whole name and this exact mean."""
+    subscript = name.removeprefix("f_")
+    f: Any = type(name, (OfDensity,), {"mean": mean, "bounds": (0, None)})
     shared = {"mean": mean, "integrand": f}
-    f.cdf = type(f"F_{name}", (_Antiderivative,), {**shared, "degree": 0, "bounds": (0, 1)})
-    f.lower_mean = type(f"M_{name}", (_Antiderivative,), {**shared, "degree": 1})
+    f.cdf = type(f"F_{subscript}", (_Antiderivative,), {**shared, "degree": 0, "bounds": (0, 1)})
+    f.lower_mean = type(f"M_{subscript}", (_Antiderivative,), {**shared, "degree": 1})
     return f
 
 
