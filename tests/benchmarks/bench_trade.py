@@ -19,8 +19,8 @@ from timing import best_time
 
 from fastrates import trade
 from fastrates.experiment import replicate
+from fastrates.laws.special import draw_student
 from fastrates.trade.market import BLOCK
-from fastrates.trade.noise import draw_student
 
 DIMENSION, TAIL_INDEX, ORDER, NOISE_NORM = 5, 1.5, 1.4, 6.0
 COEFFICIENTS = np.full(DIMENSION, DIMENSION**-0.5)

@@ -259,7 +259,7 @@ def test_data_centred_in_single_precision():
 
 @pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs SciPy 1.16")
 def test_a_discrete_random_variable_is_not_taken_for_a_density():
-    with pytest.raises(ValueError, match="frozen form"):
+    with pytest.raises(ValueError, match="its mean is 2;"):
         trade.expected_gain(0, stats.Binomial(n=4, p=0.5))
 
 

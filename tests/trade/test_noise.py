@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from fastrates import trade
-from fastrates.trade.noise import as_law
+from fastrates.laws import as_law
 
 
 class Tent(stats.rv_continuous):

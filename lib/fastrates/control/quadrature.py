@@ -16,7 +16,8 @@ import numpy as np
 from fastrates.control.grid import corners, lattice
 from fastrates.inputs import Array, count
 from fastrates.laws import Joint, Marginal, Mixture, Sample
-from fastrates.laws.joint import MAX_ATOMS, TAIL
+from fastrates.laws.atoms import MAX_ATOMS
+from fastrates.laws.atoms import ROUND_OFF as TAIL
 
 CANDIDATES = 1000
 WAVES = np.arange(1, 7)

@@ -1,19 +1,24 @@
 """Partial means of a density, tabulated once as piecewise polynomials."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 from fastrates.inputs import Array
+from fastrates.laws.tails import REACHES, Curve
 
-Curve = Callable[[Array], Array]
-
-NO_MEAN = "the law must have mean zero, but its mean is infinite or undefined"
-TOLERANCE = 1e-9
+# The estimated relative error of a panel. The promise to callers, 1e-6, is a thousand times looser.
+TOLERANCE, PROMISED = 1e-9, 1e-6
+# A mass or mean that is off by more than this sends for the distribution function.
+SUSPECT = 1e-7
+# The round-off in a panel's integral, and in a difference of two values of a distribution function.
+ROUND_OFF = 1e-12
+# A panel this many widths from zero is a point, to the accuracy promised.
+POINT_LIKE = 1e7
 MAX_PANELS = 100_000
-REACH = 2.0**100
+SHORTEST = 1 / REACHES[0]
 NODES = (1 - np.cos(np.linspace(0, np.pi, 9))) / 2
 # From values at the nodes to the two highest Chebyshev coefficients, which estimate the error,
 # and to the coefficients of t, t**2, ... in the integral from 0 to t.
@@ -27,17 +32,25 @@ class Side:
 
     A panel is halved until its error is small beside the integrals both before and after it, so
     that tiny and far offsets keep their relative accuracy. The integral after a panel counts as at
-    least `floor` times the whole. `origin` is the size of what `density` adds to its argument,
-    which limits how short a panel can be. A survival function, if given, finds the bumps and poles
-    that the nodes miss.
+    least `floor` times the whole. `tail` is where to stop, and the tail index beyond.
+    `origin` is the size of what `density` adds to its argument, which limits how short a panel can
+    be. A survival function, if given, finds the bumps and poles that the nodes miss.
     """
 
     def __init__(
-        self, density: Curve, end: float, origin: float, floor: float, survival: Curve | None
+        self,
+        density: Curve,
+        tail: tuple[float, float],
+        origin: float,
+        floor: float,
+        survival: Curve | None,
     ) -> None:
         self.density, self.origin, self.survival = density, origin, survival
-        self.remainder, self.power = self._power_tail() if end > REACH else (0.0, 1.0)
-        knots = np.unique(np.minimum([0, *2.0 ** np.arange(-100, 101)], end))
+        end, self.power = max(tail[0], SHORTEST), tail[1] - 1
+        self.remainder = 0.0
+        if np.isfinite(self.power):
+            self.remainder = density(np.array([end]))[0] * end**2 / self.power
+        knots = np.unique(np.minimum([0, *SHORTEST * 2.0 ** np.arange(np.log2(end) + 101)], end))
         panels = self._measure(knots[:-1], knots[1:])
         while True:
             near, far, error, mass, peak, integrals = *panels.T[:5], panels[:, 5:]
@@ -59,32 +72,21 @@ class Side:
         # Without its functions the table can be pickled for a worker process.
         del self.density, self.survival
 
-    def _power_tail(self) -> tuple[float, float]:
-        """The integral beyond the table's reach, and the power at which it decays."""
-        points = np.array([REACH / 2, REACH])
-        inner, outer = np.nan_to_num(self.density(points)) * points**2
-        if min(inner, outer) <= 0:
-            return 0.0, 1.0
-        power = np.log2(inner / outer)
-        if power < 1e-6:
-            raise ValueError(NO_MEAN)
-        return outer / power, power
-
     def _measure(self, near: Array, far: Array) -> Array:
         width = far - near
         points = near[:, None] + width[:, None] * NODES
         heights = np.nan_to_num(self.density(points), posinf=0)
         resolution = 8 * np.finfo(float).eps * (self.origin + far)
-        final = (width <= resolution) | (far <= 1 / REACH)
+        final = (width <= resolution) | (far <= SHORTEST)
         missed = np.zeros_like(width)
         if self.survival is not None:
             mass = self.survival(near) - self.survival(far)
-            missed = far * np.maximum(np.abs(mass - width * (heights @ WEIGHTS)) - 1e-12, 0)
-            narrow = (missed > 0) & (final | (near > 1e7 * width))
+            missed = far * np.maximum(np.abs(mass - width * (heights @ WEIGHTS)) - ROUND_OFF, 0)
+            narrow = (missed > 0) & (final | (near > POINT_LIKE * width))
             heights[narrow], missed[narrow] = (mass / width)[narrow, None], 0
         values = width[:, None] * points * heights
         # The second term is rounding, which matters where the integral on one side is nearly 0.
-        error = np.abs(values @ TO_ERROR).sum(axis=1) + 1e-12 * (values @ WEIGHTS) + missed
+        error = np.abs(values @ TO_ERROR).sum(axis=1) + ROUND_OFF * (values @ WEIGHTS) + missed
         error[final | (error <= resolution * far * np.ptp(heights, axis=1))] = 0
         mass = width * (heights @ WEIGHTS)
         return np.column_stack([near, far, error, mass, heights.max(axis=1), values @ TO_INTEGRAL])
@@ -96,20 +98,19 @@ class PartialMeans:
     `law` has the methods ``pdf``, ``cdf``, ``sf`` and ``support``.
     """
 
-    def __init__(self, law: Any, origin: float, floor: float) -> None:
-        low, high = np.subtract(law.support(), origin)
-        if not low < 0 < high:
-            raise ValueError("the law must have mean zero, but it lies on one side of zero")
+    def __init__(self, law: Any, origin: float, tails: list[Any], floor: float) -> None:
         # The distribution function can be slow and inexact, so it is asked only when needed.
         for guides in [(None, None), (lambda s: law.cdf(origin - s), lambda s: law.sf(origin + s))]:
-            self.left = Side(lambda s: law.pdf(origin - s), -low, abs(origin), floor, guides[0])
-            self.right = Side(lambda s: law.pdf(origin + s), high, abs(origin), floor, guides[1])
+            self.left = Side(lambda s: law.pdf(origin - s), tails[0], abs(origin), floor, guides[0])
+            self.right = Side(
+                lambda s: law.pdf(origin + s), tails[1], abs(origin), floor, guides[1]
+            )
             mass = self.left.mass + self.right.mass
-            self.mean = self.right.total - self.left.total
+            mean = self.right.total - self.left.total
             self.total = (self.right.total + self.left.total) / 2
-            if abs(mass - 1) < 1e-7 and abs(self.mean) < 1e-7 * self.total:
+            if abs(mass - 1) < SUSPECT and abs(mean) < SUSPECT * self.total:
                 break
-        if abs(mass - 1) > 1e-6:
+        if abs(mass - 1) > PROMISED:
             raise ValueError(f"the density of the noise integrates to {mass:.7g}, not to 1")
         mirrored = self.left.columns[::-1].copy()
         mirrored[:, :2] *= -1

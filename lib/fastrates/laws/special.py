@@ -1,9 +1,14 @@
-"""Heavy-tailed densities that SciPy computes too inexactly, far out, to tabulate."""
+"""Heavy-tailed densities that SciPy computes too inexactly far out, and a faster sampler."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import betaln, boxcox, boxcox1p
 
 from fastrates.inputs import Array
+
+# A part of a complex sum that is this much smaller than the whole is round-off.
+CANCELLED = 1e-12
 
 
 def stable_density(alpha: float, beta: float, x: Array) -> Array:
@@ -27,7 +32,7 @@ def stable_density(alpha: float, beta: float, x: Array) -> Array:
                 for size in np.abs(x[side])
             ]
         )
-        density[side] = integral.real * (integral.real > 1e-12 * np.abs(integral)) * angle / 6
+        density[side] = integral.real * (integral.real > CANCELLED * np.abs(integral)) * angle / 6
     return density / np.pi
 
 
@@ -46,3 +51,16 @@ def tukey_density(shape: float, x: Array) -> Array:
         quantile = boxcox(chance, shape) - boxcox1p(-chance, shape)
         log_chance += np.where(quantile < -np.abs(x), step, -step)
     return 1 / (chance ** (shape - 1) + (1 - chance) ** (shape - 1))
+
+
+DENSITIES: dict[str, Callable[..., Array]] = {
+    "levy_stable": stable_density,
+    "jf_skew_t": skew_student_density,
+    "tukeylambda": tukey_density,
+}
+
+
+def draw_student(tail_index: float, size: int, random_state: np.random.Generator) -> Array:
+    """One coordinate of a round Student law in the plane: exact, and faster than NumPy's own."""
+    squared_radius = np.expm1(2 / tail_index * random_state.standard_exponential(size))
+    return np.sqrt(tail_index * squared_radius) * np.cos(np.pi * random_state.random(size))
