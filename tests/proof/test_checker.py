@@ -7,7 +7,7 @@ import pytest
 import sympy as sp
 
 from fastrates.proof import checker
-from fastrates.proof.checker import check, refutation
+from fastrates.proof.checker import check, follows, refutation
 
 claims = runpy.run_path(str(Path(__file__).with_name("claims.py")))
 x, y = sp.symbols("x y", real=True)
@@ -125,10 +125,23 @@ def test_an_integer_symbol_is_shown_as_a_hypothesis():
     assert r"For $n \in \mathbb{Z}$" in check(n**2 >= n)._repr_markdown_()
 
 
-def test_a_collapsed_claim_is_named():
-    for claim in (sp.Eq(x / x, 1), sp.Eq(x, x + 1)):
+def test_a_collapsed_claim_is_neither_proved_nor_refuted():
+    tail = sp.Integral(x ** sp.Rational(-3, 2), (x, 1, sp.oo))
+    bump = sp.Integral(sp.exp(-((x - 30) ** 2)), (x, -sp.oo, sp.oo))
+    for claim in (sp.Eq(x / x, 1), sp.Eq(x, x + 1), sp.Eq(tail, 2), bump < 1):
         verdict = check(claim)
         assert verdict.status == "undecided" and "write it as text" in verdict.method
+    assert not refutes(sp.false, [], {})
+
+
+def test_collapsed_hypotheses():
+    assert check(u**2 + 1 > u, [u > 0])
+    assert "a hypothesis into False" in check(x > 1, [u < 0]).method
+
+
+def test_a_link_of_a_chain_needs_no_point():
+    assert follows(x > 5, [x > 1, x < 0]) and follows(x > 5, [sp.false])
+    assert follows(x > 5, [x > 1]).status == "refuted"
 
 
 def test_closed_claims():

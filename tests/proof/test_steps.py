@@ -82,3 +82,25 @@ def test_a_test_that_cannot_fail_is_refused(measured, limits):
 def test_no_hypothesis_is_lost_in_a_chain():
     text = typeset.hypotheses([x > 0, x < y, x < 2, y >= 1, sp.Ne(y, 3)])
     assert text == r"$0 < x < y$, $x < 2$, $y \geq 1$, $y \neq 3$"
+
+
+def test_a_step_in_text_keeps_its_order_and_its_source(shown):
+    paper.proved("(1)", "", "n + 1 - 1 <= n^2", "n >= 1", integers="n")
+    paper.refuted("(2)", "", "x^2 <= x", ["x > 0"], witness={"x": "3/2"}, erratum="e")
+    assert shown[0]["claim"] == r"n + 1 - 1 \leq n^{2}"
+    assert shown[0]["source"] == {"claim": "n + 1 - 1 <= n^2", "where": ["n >= 1"], "integers": "n"}
+    assert r"$x = \frac{3}{2}$" in shown[1]["detail"]
+
+
+def test_a_named_formula_is_written_out_in_the_source(shown):
+    Steps("trade", names={"loss": x**2}).proved("(1)", "", "loss >= -gap", names={"gap": y**2})
+    assert shown[0]["source"]["claim"] == "x**2 >= -y**2"
+
+
+def test_a_failed_step_shows_its_verdict_first(monkeypatch):
+    outputs = []
+    monkeypatch.setattr(page, "publish", lambda data: outputs.append(data["text/markdown"]))
+    with pytest.raises(StepFailed, match=r"\(1\) should be proved, but is refuted at x = 0"):
+        paper.proved("(1)", "", "x^2 > 0", "x >= 0")
+    (markdown,) = outputs
+    assert all(part in markdown for part in ("x^{2} > 0", r"For $x \geq 0$", "False at $x = 0$"))

@@ -1,5 +1,6 @@
 """Decide a claim about real numbers: proved, refuted with a witness, or undecided."""
 
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -7,9 +8,10 @@ from typing import Any, Literal
 import sympy as sp
 from sympy.logic.boolalg import BooleanAtom
 
-from fastrates.proof import typeset, worker
+from fastrates.proof import supervisor, typeset, wire
 from fastrates.proof.question import Question, ask, exact
 from fastrates.proof.text import Integers, Names, parse, write
+from fastrates.proof.verbatim import free_symbols
 
 _SECONDS = 7.5
 _COLLAPSED = (
@@ -65,6 +67,13 @@ class Verdict:
     def _repr_markdown_(self) -> str:
         return typeset.verdict_markdown(self)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (wire.dumps(vars(self)),)
+
+
+def _restored(fields: bytes) -> Verdict:
+    return Verdict(**pickle.loads(fields))
+
 
 def check(
     claim: Any, where: Any = (), integers: Integers = (), *, names: Names | None = None
@@ -73,7 +82,8 @@ def check(
 
     A claim is proved only if it is also defined at all those values, and if there is at least
     one. A refutation comes with an exact witness. The work runs in a process of its own, which is
-    given ten seconds of CPU time and 2 GB of memory; past either, the claim is undecided.
+    ended before it uses ten seconds of CPU time, or when it passes 1 GB of memory. The claim is
+    then undecided, and the verdict says why.
 
     Parameters
     ----------
@@ -141,7 +151,7 @@ def refutation(
         raise ValueError(f"witness gives no value for {missing[0]}")
     if _collapsed(question, vacuous=False):
         return None
-    if worker.answer(question, _SECONDS, point=dict(values))[0] != "refuted":
+    if _run(question, point=dict(values))[0] != "refuted":
         return None
     method = "evaluation at the witness"
     return Verdict("refuted", values, method, question.claim, question.where, question.source)
@@ -150,14 +160,22 @@ def refutation(
 def _decide(question: Question, vacuous: bool) -> Verdict:
     if reason := _collapsed(question, vacuous):
         return Verdict("undecided", None, reason, question.claim, question.where, question.source)
-    status, point, method = worker.answer(question, _SECONDS, vacuous=vacuous)
+    status, point, method = _run(question, vacuous=vacuous)
     remarks = list(dict.fromkeys(question.remarks))
     # What holds for every e that the hypotheses allow holds for Euler's too, if they allow it.
     if question.source and status != "proved" and "e" in map(str, question.symbols):
         remarks.append(_EULER)
+    closed = [hypothesis for hypothesis in question.where if not free_symbols(hypothesis)]
+    if question.source and any(hypothesis.has(sp.E, sp.pi) for hypothesis in closed):
+        remarks.append("E and pi are the constants here, and not variables")
     witness = None if point is None else Witness(point)
     method = "; ".join([method, *remarks])
     return Verdict(status, witness, method, question.claim, question.where, question.source)
+
+
+def _run(question: Question, **how: Any) -> tuple[Any, dict[Any, sp.Basic] | None, str]:
+    job = supervisor.Job(question.claim, question.where, question.symbols, _SECONDS, **how)
+    return supervisor.run(job)
 
 
 def _collapsed(question: Question, vacuous: bool) -> str:

@@ -75,7 +75,9 @@ def as_text(claim: sp.Basic, where: Iterable[sp.Basic]) -> dict[str, Any]:
     """Return the arguments of ``check`` that ask, as text, what these trees do."""
     trees = [claim, *where]
     calls = [part for part in _parts(trees) if isinstance(part, AppliedUndef | OfDensity)]
-    densities = [getattr(f, "integrand", f.func) for f in calls if isinstance(f, OfDensity)]
+    densities: list[Any] = [
+        getattr(f, "integrand", f.func) for f in calls if isinstance(f, OfDensity)
+    ]
     declared = [f"density({f.__name__}, mean={write(f.mean)})" for f in dict.fromkeys(densities)]
     unknowns = [*free_symbols(*trees), *calls]
     unknowns += [part.args[1] for part in _parts(trees) if isinstance(part, sp.Limit)]

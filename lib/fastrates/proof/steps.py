@@ -116,6 +116,8 @@ class Steps:
             raise ValueError("tested needs measured values, and close_to, at_most or at_least")
         for words, target, holds in tests:
             if not holds.all():
+                if page.excused(f"{says} It must be {words} {_summary(target, 0)}.", values):
+                    return
                 raise StepFailed(f"{item}: {says} Measured {values}, not {words} {target}")
         # Round-off differs between machines, so digits far below the tolerance are not shown.
         noise = 1e-11 if close_to is None else atol / 1000

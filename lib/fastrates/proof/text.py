@@ -84,7 +84,10 @@ class Reading:
         name, mean = node.parts[0], node.parts[-1]
         if len(node.parts) != 2 or name.kind != "name" or not name.text.isidentifier():
             self._fail(node, "declare a density with its mean, as in density(f, mean=0)")
-        f = density(name.text.removeprefix("f_"), self._number(_unlabelled(mean, "mean")))
+        value = self._number(_unlabelled(mean, "mean"))
+        if not _is_polynomial(value):
+            self._fail(mean, "a mean may only add and multiply names and numbers")
+        f = density(name.text.removeprefix("f_"), value)
         taken = [g.__name__ for g in self.names.values() if _is_density(g)]
         if name.text in self.names or f.__name__ in taken:
             self._fail(name, f"{f.__name__} is declared twice")
@@ -381,6 +384,12 @@ def _symbol(name: str, whole: bool) -> sp.Symbol:
 
 def _is_density(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, OfDensity) and hasattr(value, "cdf")
+
+
+def _is_polynomial(expr: sp.Expr) -> bool:
+    if expr.is_Add or expr.is_Mul:
+        return all(map(_is_polynomial, expr.args))
+    return bool(expr.is_Rational or expr.is_Symbol)
 
 
 def _unlabelled(node: Node, label: str) -> Node:

@@ -13,7 +13,7 @@ from sympy.printing.latex import LatexPrinter
 from fastrates.proof.densities import OfDensity
 from fastrates.proof.syntax import ATOM, COMPARISON, POWER, PRODUCT
 from fastrates.proof.verbatim import build, free_symbols
-from fastrates.proof.writing import chained, divisor, indicated, level, without_minus
+from fastrates.proof.writing import chained, divisor, indicated, level, without_minus, write
 
 if TYPE_CHECKING:
     from fastrates.proof.checker import Verdict
@@ -71,7 +71,7 @@ class _AsWritten(LatexPrinter):
         return [self._print(chain[0].lhs), *rest]
 
     def terms(self, expr: sp.Expr) -> list[str]:
-        shown = []
+        shown: list[str] = []
         for term in expr.args if expr.is_Add else [expr]:
             size = without_minus(term)
             sign = "- " if size is not None else "+ " if shown else ""
@@ -122,7 +122,7 @@ class _AsWritten(LatexPrinter):
         if (size := without_minus(expr)) is not None and level(size) >= PRODUCT:
             return f"-{self.exponent(size)}"
         if expr.is_Rational:
-            return str(expr)
+            return write(expr)
         *top, last = expr.args if expr.is_Mul else [expr]
         if (bottom := divisor(last)) is None or any(level(factor) == PRODUCT for factor in top):
             return self._print(expr)
@@ -180,6 +180,10 @@ class _AsWritten(LatexPrinter):
         else:
             head = r"\Gamma" if isinstance(expr, sp.gamma) else rf"\operatorname{{{name}}}"
         return f"{head}{{{_round(', '.join(args))}}}"
+
+    def _print_Rational(self, expr: sp.Rational) -> str:
+        top, _, bottom = write(abs(expr)).partition("/")
+        return "- " * (expr.p < 0) + (rf"\frac{{{top}}}{{{bottom}}}" if bottom else top)
 
     def _print_Exp1(self, expr: sp.Expr) -> str:
         return r"\mathrm{e}"

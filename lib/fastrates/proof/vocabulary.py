@@ -1,7 +1,7 @@
 """The names that mean something in the text of a claim. Every other name is the author's own."""
 
-from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import sympy as sp
 
@@ -39,7 +39,20 @@ _FUNCTIONS = {
     "comb": sp.binomial,
     "choose": sp.binomial,
 }
-_UNREAD = ("O", "o", "E", "Expect", "Prob", "Pr", "Var", "Cov", "sup", "inf", "argmax", "argmin")
+_UNREAD: tuple[str, ...] = (
+    "O",
+    "o",
+    "E",
+    "Expect",
+    "Prob",
+    "Pr",
+    "Var",
+    "Cov",
+    "sup",
+    "inf",
+    "argmax",
+    "argmin",
+)
 _UNREAD += ("round", "gcd", "lcm", "Xor", "Equivalent")
 
 
@@ -58,7 +71,7 @@ def _rational(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:
     return build(sp.Mul, top, build(sp.Pow, bottom, sp.S.NegativeOne))
 
 
-SHORTHANDS: dict[str, Callable[..., sp.Expr]] = {
+SHORTHANDS: dict[str, Any] = {
     "sqrt": lambda x: _root(x),
     "cbrt": lambda x: _root(x, 3),
     "norm": _norm,
@@ -73,7 +86,7 @@ SHORTHANDS: dict[str, Callable[..., sp.Expr]] = {
 @cache
 def unread(name: str) -> sp.FunctionClass:
     """Return an operation that no rule knows, so that a verdict names it and decides nothing."""
-    return type(name, (sp.Function,), {})
+    return type(name, (sp.Function,), {"__module__": __name__})
 
 
 def function_named(name: str) -> sp.FunctionClass | None:

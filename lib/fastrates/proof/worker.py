@@ -1,25 +1,61 @@
-"""Run one inquiry."""
+"""The process in which inquiries run, so that one can always be ended. See ``supervisor``."""
 
-from typing import Any
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from typing import BinaryIO
 
-from sympy.polys.polyerrors import BasePolynomialError
-
+from fastrates.proof import wire
 from fastrates.proof.core.language import bare
 from fastrates.proof.core.points import Undecided
 from fastrates.proof.inquiry import Inquiry, Outcome
-from fastrates.proof.question import Question
+from fastrates.proof.supervisor import GRACE, Job
 
-_BEYOND = (ArithmeticError, ValueError, TypeError, NotImplementedError, RecursionError)
+# SymPy takes several frames for each of a claim's levels.
+_FRAMES = 4000
 
 
-def answer(question: Question, seconds: float, vacuous: bool = False, point: Any = None) -> Outcome:
-    """Decide the question, or verify that the point refutes it."""
+def work(job: Job) -> Outcome:
+    """Decide the claim, or verify that the job's point refutes it."""
     try:
-        inquiry = Inquiry(question.claim, question.where, question.symbols, seconds)
-        if point is None:
-            return inquiry.decide(vacuous=vacuous)
-        return inquiry.verify({bare(symbol): point[symbol] for symbol in question.symbols})
+        inquiry = Inquiry(job.claim, job.where, job.symbols, job.seconds)
+        if job.point is None:
+            return inquiry.decide(vacuous=job.vacuous)
+        point = {bare(key) if key in job.symbols else key: v for key, v in job.point.items()}
+        return inquiry.verify(point)
     except Undecided as reason:
         return "undecided", None, str(reason)
-    except (*_BEYOND, BasePolynomialError):
-        return "undecided", None, "the claim is beyond what SymPy can manipulate"
+    except Exception as error:  # SymPy and z3 give up with errors of every kind
+        return "undecided", None, f"the checker's algebra failed on it ({type(error).__name__})"
+
+
+def serve() -> None:
+    """Answer the jobs on standard input, until it closes."""
+    sys.setrecursionlimit(_FRAMES)
+    replies = os.fdopen(os.dup(1), "wb")
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
+    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(sys.stdin.buffer, jobs), daemon=True).start()
+    reply: object = os.getpid()
+    while True:
+        pickle.dump(wire.dumps(reply), replies)
+        replies.flush()
+        job = pickle.loads(jobs.get())
+        if sys.platform != "win32":
+            # An orphan that is deep in one huge multiplication cannot listen. This ends it.
+            signal.setitimer(signal.ITIMER_PROF, job.seconds + 3 * GRACE)
+        reply = work(job)
+
+
+def _listen(requests: BinaryIO, jobs: queue.SimpleQueue[bytes]) -> None:
+    """Pass on each job, and end the process with its parent, even in the middle of one."""
+    try:
+        while True:
+            jobs.put(pickle.load(requests))
+    finally:
+        os._exit(0)

@@ -1,5 +1,6 @@
 """From a SymPy tree back to text or TeX, in the tree's own order and with nothing evaluated."""
 
+from decimal import Decimal
 from itertools import pairwise
 
 import sympy as sp
@@ -78,6 +79,11 @@ def write(expr: sp.Basic) -> str:
     """
     if isinstance(expr, sp.UnevaluatedExpr):
         return write(expr.args[0])
+    if expr.is_Rational:
+        # Unlike str, Decimal has no limit on the number of digits.
+        return f"{Decimal(expr.p)}/{Decimal(expr.q)}".removesuffix("/1")
+    if isinstance(expr, sp.CRootOf):
+        return str(expr)
     if not expr.args:
         return _CONSTANTS.get(expr) or (expr.name if expr.is_Symbol else str(expr))
     if isinstance(expr, sp.Rel) or chained(expr):

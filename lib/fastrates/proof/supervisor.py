@@ -1,0 +1,195 @@
+"""Make every inquiry return: run it in another process, and end that if it takes too much.
+
+Neither z3 nor Python's long arithmetic can be interrupted from inside. Processes are kept for the
+next claim, and a thread that finds none idle starts its own.
+"""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sympy as sp
+
+from fastrates.proof import wire
+
+# CPU seconds past a job's own budget, in which the rules may still notice that it has run out.
+GRACE = 1.0
+MAX_BYTES = 10**9
+# More threads than this wait their turn, which bounds the memory of all workers together.
+MAX_WORKERS = 4
+_LOOK_SECONDS = 0.02
+# A process that gets no CPU time at all in this many looks, a minute's worth, is stuck.
+_STALLED_LOOKS = 3000
+_START_SECONDS = 60.0
+
+# Ctrl-C is the parent's to handle. With -c, nothing imports the caller's script again.
+_START = (
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
+    "from fastrates.proof.worker import serve; serve()"
+)
+# Sets then have the same order in every run, and no idle BLAS thread spends the budget.
+_ENVIRONMENT = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
+
+
+@dataclass(frozen=True)
+class Job:
+    """A claim to decide in so many seconds of CPU time; or, with a `point`, to evaluate there."""
+
+    claim: sp.Basic
+    where: tuple[sp.Basic, ...]
+    symbols: list[sp.Symbol]
+    seconds: float
+    vacuous: bool = False
+    point: dict[Any, sp.Basic] | None = None
+
+
+class _Stopped(Exception):
+    """The worker gave no answer; the message tells the reader why."""
+
+
+class _Worker:
+    def __init__(self) -> None:
+        import psutil  # a browser has no processes, and no psutil
+
+        self.psutil = psutil
+        path = [*map(str, sys.path), str(Path(__file__).parents[2])]
+        self.child: Any = subprocess.Popen(
+            [sys.executable, "-c", _START, *path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **_ENVIRONMENT},
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self.process = psutil.Process(self.child.pid)
+        self.ready = False
+
+    def run(self, job: Job) -> Any:
+        if not self.ready:
+            self._greet()
+        return self._exchange(wire.dumps(job), job.seconds + GRACE)
+
+    def _greet(self) -> None:
+        try:
+            # In a virtual environment on Windows, the child is only a launcher for the worker.
+            self.process = self.psutil.Process(self._exchange(None, _START_SECONDS))
+        except _Stopped:
+            self.child.kill()
+            output = self.child.stderr.read().decode(errors="replace")
+            raise RuntimeError(f"the checker's process did not start:\n{output}") from None
+        self.ready = True
+
+    def _exchange(self, request: bytes | None, seconds: float) -> Any:
+        """Talk on a thread, as pipes have no time limit on Windows, and watch from this one."""
+        replies: list[bytes] = []
+
+        def talk() -> None:
+            with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
+                if request is not None:
+                    pickle.dump(request, self.child.stdin)
+                    self.child.stdin.flush()
+                replies.append(pickle.load(self.child.stdout))
+
+        talker = threading.Thread(target=talk, daemon=True)
+        with suppress(self.psutil.NoSuchProcess):
+            start = self._cpu_seconds()
+            talker.start()
+            self._watch(talker, start, seconds)
+        if not replies:
+            raise _Stopped("the checker's process ended before it had an answer")
+        return pickle.loads(replies[0])
+
+    def _watch(self, talker: threading.Thread, start: float, seconds: float) -> None:
+        spent, stalled = 0.0, 0
+        while talker.join(_LOOK_SECONDS) or talker.is_alive():
+            before, spent = spent, self._cpu_seconds() - start
+            stalled = stalled + 1 if spent == before else 0
+            if spent > seconds:
+                raise _Stopped(f"the budget of {seconds - GRACE:g} seconds of CPU time ran out")
+            if self.process.memory_info().rss > MAX_BYTES:
+                raise _Stopped(f"the budget of {MAX_BYTES / 10**9:g} GB of memory ran out")
+            if stalled > _STALLED_LOOKS:
+                raise _Stopped("the checker's process was given no CPU time for a minute")
+
+    def _cpu_seconds(self) -> float:
+        times = self.process.cpu_times()
+        return times.user + times.system
+
+    def is_fit(self) -> bool:
+        """Return whether it is alive, with most of its memory left for the next claim."""
+        with suppress(self.psutil.NoSuchProcess):
+            return self.child.poll() is None and self.process.memory_info().rss < MAX_BYTES / 3
+        return False
+
+    def end(self) -> None:
+        with suppress(self.psutil.NoSuchProcess):
+            self.process.kill()
+        self.child.kill()
+        self.child.wait()
+        self.close()
+
+    def close(self) -> None:
+        for pipe in (self.child.stdin, self.child.stdout, self.child.stderr):
+            with suppress(OSError):
+                pipe.close()
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.idle: list[_Worker] = []
+        self.turns = threading.Semaphore(MAX_WORKERS)
+
+    def run(self, job: Job) -> Any:
+        with self.turns:
+            worker = self._take()
+            try:
+                outcome = worker.run(job)
+            except BaseException:
+                worker.end()
+                raise
+            self.idle.append(worker)
+            return outcome
+
+    def _take(self) -> _Worker:
+        with suppress(IndexError):
+            while not (worker := self.idle.pop()).is_fit():
+                worker.end()
+            return worker
+        return _Worker()
+
+    def end(self) -> None:
+        while self.idle:
+            self.idle.pop().end()
+
+    def disown(self) -> None:
+        """In a forked copy of the program, leave the workers to the original."""
+        for worker in self.idle:
+            worker.child.poll()
+            worker.close()
+        self.idle, self.turns = [], threading.Semaphore(MAX_WORKERS)
+
+
+_pool = _Pool()
+atexit.register(_pool.end)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.disown)
+
+
+def run(job: Job) -> tuple[Any, dict[Any, sp.Basic] | None, str]:
+    """Return the job's status, witness and method."""
+    if sys.platform == "emscripten":
+        # This is already a web worker, which the page ends when its time is up.
+        from fastrates.proof.worker import work
+
+        return work(job)
+    try:
+        return _pool.run(job)
+    except _Stopped as reason:
+        return "undecided", None, str(reason)
