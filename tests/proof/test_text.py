@@ -179,7 +179,7 @@ def test_a_mistake_is_pointed_at(marked, message):
         ("x^" * 3000 + "x > 0", "100 levels"),
         ("not " * 2000 + "x > 0", "100 levels"),
         ("norm(1, " * 90 + "x" + ")" * 90 + " > 0", "100 levels"),
-        ("0 < indicator(" * 25 + "x > 0" + ") < 1" * 25, "20,000 parts"),
+        ("0 < indicator(" * 20 + "x > 0" + ") < 1" * 20, "20,000 parts"),
     ],
     ids=range(7),
 )

@@ -108,7 +108,8 @@ class _Worker:
 
     def _watch(self, talker: threading.Thread, start: float, seconds: float) -> None:
         spent, stalled = 0.0, 0
-        while talker.join(_LOOK_SECONDS) or talker.is_alive():
+        talker.join(_LOOK_SECONDS)
+        while talker.is_alive():
             before, spent = spent, self._cpu_seconds() - start
             stalled = stalled + 1 if spent == before else 0
             if spent > seconds:
@@ -117,6 +118,7 @@ class _Worker:
                 raise _Stopped(f"the budget of {MAX_BYTES / 10**9:g} GB of memory ran out")
             if stalled > _STALLED_LOOKS:
                 raise _Stopped("the checker's process was given no CPU time for a minute")
+            talker.join(_LOOK_SECONDS)
 
     def _cpu_seconds(self) -> float:
         times = self.process.cpu_times()

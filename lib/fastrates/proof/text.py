@@ -261,8 +261,9 @@ class Reading:
         """Read a sum, product or integral. As in SymPy, the last range is the outermost."""
         example = f"{operation.__name__}(f(k), (k, 1, n))"
         body, *inner, last = self._arguments(node, range(2, 6), example)
-        if last.kind != "brackets" or len(last.parts) != 3:
-            self._fail(last, f"expected a variable and both its limits, as in {example}")
+        for span in (*inner, last):
+            if span.kind != "brackets" or len(span.parts) != 3:
+                self._fail(span, f"expected a variable and both its limits, as in {example}")
         name, *ends = last.parts
         symbol = self._variable(name, whole=operation is not sp.Integral)
         rest = Node("call", node.position, node.text, (body, *inner)) if inner else body

@@ -37,6 +37,8 @@ class _AsWritten(LatexPrinter):
     """SymPy's printer sorts terms and cancels factors. This one shows the tree as it stands."""
 
     def _print(self, expr: Any, **options: Any) -> str:
+        if expr is sp.E:
+            return r"\mathrm{e}"
         if not isinstance(expr, sp.Basic) or not expr.args or hasattr(expr, "_latex"):
             return super()._print(expr, **options)
         if isinstance(expr, sp.UnevaluatedExpr):
@@ -184,9 +186,6 @@ class _AsWritten(LatexPrinter):
     def _print_Rational(self, expr: sp.Rational) -> str:
         top, _, bottom = write(abs(expr)).partition("/")
         return "- " * (expr.p < 0) + (rf"\frac{{{top}}}{{{bottom}}}" if bottom else top)
-
-    def _print_Exp1(self, expr: sp.Expr) -> str:
-        return r"\mathrm{e}"
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
         stem = expr.name.rstrip("'")
