@@ -2,11 +2,15 @@ title: Fast rates, checked
 author: the fastrates contributors
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [.venv, ".*", build, lib, tests, README.md, book/data]
+exclude_patterns: [.venv, ".*", build, lab, lib, tests, README.md, book/data]
 
 # book/_ext runs the chapters itself: in parallel, and again whenever the library changes.
 execute:
   execute_notebooks: "off"
+
+# The site links to this address. If it is blank, a build on GitHub fills in its own.
+repository:
+  url: ""
 
 parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
@@ -30,8 +34,9 @@ sphinx:
     napoleon_use_rtype: false
     html_context: {default_mode: auto}
     html_static_path: [book/_static]
+    html_copy_source: false
     html_css_files: [book.css]
-    html_js_files: [fold.js, explorer.js]
+    html_js_files: [fold.js, download.js, explorer.js]
     html_theme_options:
       navbar_persistent: []
     # A printed index would need xindy.

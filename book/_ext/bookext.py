@@ -1,15 +1,18 @@
 """The Sphinx extension: run the chapters, build the ledger, and reread the pages that changed."""
 
+import copy
 import hashlib
 from pathlib import Path
 from typing import Any
 
 from docutils import nodes
+from nbformat import NotebookNode
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 from sphinx.util.docutils import SphinxRole
 
+import downloads
 import execution
 from composition import compose_notebook, compose_prose
 from ledger import Ledger, steps_of
@@ -26,6 +29,7 @@ class Pages:
 
     def __init__(self) -> None:
         self.sources: dict[str, str] = {}
+        self.runs: dict[str, NotebookNode | None] = {}
         self.ledger = Ledger([])
 
     def compose(self, app: Sphinx, env: BuildEnvironment, *_: Any) -> list[str]:
@@ -37,6 +41,7 @@ class Pages:
         self.ledger = Ledger(
             step for name, notebook in notebooks.items() for _, step in steps_of(name, notebook)
         )
+        self.runs = {name: copy.deepcopy(notebooks.get(name)) for name in names}
         html = app.builder.format == "html"
         self.sources = {
             name: compose_notebook(name, notebooks[name], self.ledger, html)
@@ -51,9 +56,11 @@ class Pages:
             source[0] = self.sources[name]
             app.env.metadata[name]["composed"] = self._digest(name)
 
-    def write_ledger(self, app: Sphinx, error: Exception | None) -> None:
+    def write_files(self, app: Sphinx, error: Exception | None) -> None:
         if not error and app.builder.format == "html":
             execution.write_whole(Path(app.outdir) / "ledger.json", self.ledger.to_json())
+            repository = app.config.html_theme_options["repository_url"]
+            downloads.write(Path(app.outdir), self.runs, repository)
 
     def _digest(self, name: str) -> str:
         return hashlib.sha256(self.sources[name].encode()).hexdigest()
@@ -87,9 +94,11 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.setup_extension("sphinx.ext.autodoc")
     app.add_role("evidence", EvidenceBadge())
     app.connect("config-inited", use_plain_latex_class, priority=900)
+    app.connect("config-inited", downloads.link_repository)
     app.connect("env-get-outdated", pages.compose)
     app.connect("source-read", pages.supply)
     app.connect("html-page-context", drop_thebe, priority=900)
+    app.connect("html-page-context", downloads.offer, priority=900)
     app.connect("autodoc-process-docstring", show_formula, priority=400)
-    app.connect("build-finished", pages.write_ledger)
+    app.connect("build-finished", pages.write_files)
     return {"parallel_read_safe": True}

@@ -23,9 +23,14 @@ from fastrates.page import STRICT
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / "_build" / "outputs"
 LIBRARY = ROOT / "lib"
+DATA = ROOT / "book" / "data"
 PACKAGES = ["matplotlib", "mpmath", "numpy", "pandas", "scipy", "sympy", "z3-solver"]
 CELL_SECONDS = 600
 LANGUAGE = {"name": "python", "file_extension": ".py", "pygments_lexer": "ipython3"}
+METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": LANGUAGE,
+}
 
 
 class NotebookFailed(Exception):
@@ -70,7 +75,7 @@ def kernel_environment() -> dict[str, str]:
 def fingerprint() -> str:
     """Hash everything but a notebook's own code that can change its outputs."""
     digest = hashlib.sha256(repr([sys.version, *map(version, PACKAGES)]).encode())
-    for path in sorted([*LIBRARY.rglob("*.py"), *(ROOT / "book" / "data").glob("*.csv")]):
+    for path in sorted([*LIBRARY.rglob("*.py"), *DATA.glob("*.csv")]):
         digest.update(path.relative_to(ROOT).as_posix().encode() + path.read_bytes())
     return digest.hexdigest()
 

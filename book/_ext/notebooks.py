@@ -19,10 +19,6 @@ import conventions
 import execution
 import sweep
 
-METADATA = {
-    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-    "language_info": execution.LANGUAGE,
-}
 SEED_LINE = re.compile(r"^SEED = 0\b", re.MULTILINE)
 OTHER_SEEDS = range(1, 11)
 
@@ -52,7 +48,7 @@ def _formatted(notebook: NotebookNode, path: Path) -> NotebookNode:
 
 def _stored(notebook: NotebookNode) -> NotebookNode:
     """Drop whatever would differ from run to run, and the images, which the build redraws."""
-    notebook.metadata, notebook.nbformat_minor = nbformat.from_dict(METADATA), 5
+    notebook.metadata, notebook.nbformat_minor = nbformat.from_dict(execution.METADATA), 5
     for index, cell in enumerate(notebook.cells):
         cell.id = f"cell-{index}"
         cell.metadata = {key: cell.metadata[key] for key in ["tags"] if key in cell.metadata}

@@ -5,9 +5,10 @@ from __future__ import annotations
 import io
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,18 +31,22 @@ class _Reader:
 _reader = _Reader()
 
 
+def _shell() -> Any:
+    """Return the running IPython shell, or None."""
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
 def publish(data: dict[str, Any], **metadata: Any) -> None:
     """Display one output, given by MIME type. Outside a notebook, print its plain text."""
-    try:
-        from IPython import get_ipython
-    except ModuleNotFoundError:
-        shell = None
-    else:
-        shell = get_ipython()
-    if shell:
+    if shell := _shell():
         shell.display_pub.publish(data, metadata)
     elif "text/plain" in data:
         print(data["text/plain"])
+
+
+def progress_stream() -> TextIO:
+    """Return where a progress bar belongs. A notebook paints standard error red, even if blank."""
+    return sys.stdout if _shell() else sys.stderr
 
 
 def figure(fig: Figure, caption: str, *, alt: str) -> None:
@@ -83,20 +88,20 @@ def _cell(value: Any) -> str:
 
 def quote(**texts: Any) -> None:
     """Let the page's prose quote each value by its name, through MyST's ``glue:text`` role."""
-    prefix = "application/papermill.record/"
-    for name, text in texts.items():
-        # The role evaluates a literal, and would shorten an unquoted 0.50 to 0.5.
-        data = {prefix + "text/plain": repr(str(text))}
-        publish(data, scrapbook={"name": name, "mime_prefix": prefix})
-    if _reader.quoted is None:
-        # A chapter's source shows the role unfilled in JupyterLab, so the values go under the cell.
-        listing = "\n".join(f"{name}: {text}" for name, text in texts.items())
-        publish({"text/plain": listing}, fastrates={"lab_only": True})
+    values = {name: str(text) for name, text in texts.items()}
+    if (quoted := _reader.quoted) is not None:
+        stale = [name for name in values if name in quoted and quoted[name][0] != values[name]]
+        if stale:
+            _note([(quoted[name][1], values[name]) for name in stale])
         return
-    for name, text in texts.items():
-        printed, sentence = _reader.quoted.get(name, (str(text), ""))
-        if printed != str(text):
-            excused(sentence, text)
+    prefix = "application/papermill.record/"
+    for name, text in values.items():
+        # The role evaluates a literal, and would shorten an unquoted 0.50 to 0.5.
+        data = {prefix + "text/plain": repr(text)}
+        publish(data, scrapbook={"name": name, "mime_prefix": prefix})
+    # A chapter's source shows the role unfilled in JupyterLab, so the values go under the cell.
+    listing = "\n".join(f"{name}: {text}" for name, text in values.items())
+    publish({"text/plain": listing}, fastrates={"lab_only": True, "quotes": values})
 
 
 def invite_changes(quoted: Mapping[str, tuple[str, str]] | None = None) -> None:
@@ -142,19 +147,25 @@ def pin(holds: ArrayLike, says: str, got: Any) -> None:
     if conditions.dtype != bool or not conditions.size:
         raise TypeError(f"holds must be one or more truth values, got {holds!r}")
     if not conditions.all() and not excused(says, got):
-        raise AssertionError(f"The text says: {says} This run gave: {_in_words(got)}.")
+        raise AssertionError(_contrast(says, got))
 
 
 def excused(says: str, got: Any) -> bool:
     """Show a reader that this run contradicts the text; or return False if that must be fatal."""
     if _reader.present:
-        note = "**This run differs from the text**, which describes the book's own parameters."
-        lines = [note, f"The text says: {says}", f"This run gave: {_in_words(got)}."]
-        markdown = "\n>\n".join(f"> {' '.join(line.split())}" for line in lines)
-        publish(
-            {"text/markdown": markdown, "text/plain": " ".join(lines[1:])}, fastrates={"note": True}
-        )
+        _note([(says, got)])
     return _reader.present
+
+
+def _note(differences: list[tuple[str, Any]]) -> None:
+    lines = [_contrast(says, got) for says, got in differences]
+    heading = "**This run differs from the text**, which describes the book's own parameters."
+    markdown = "\n> - ".join([f"> {heading}", *lines])
+    publish({"text/markdown": markdown, "text/plain": "\n".join(lines)}, fastrates={"note": True})
+
+
+def _contrast(says: str, got: Any) -> str:
+    return " ".join(f"The text says: {says} This run gave: {_in_words(got)}.".split())
 
 
 def _in_words(value: Any) -> str:

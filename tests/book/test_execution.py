@@ -9,7 +9,7 @@ from ledger import Ledger
 @pytest.fixture
 def write_notebook(tmp_path, monkeypatch):
     (tmp_path / "lib").mkdir()
-    for name, folder in [("ROOT", ""), ("LIBRARY", "lib"), ("CACHE", "outputs")]:
+    for name, folder in [("ROOT", ""), ("LIBRARY", "lib"), ("DATA", "data"), ("CACHE", "outputs")]:
         monkeypatch.setattr(execution, name, tmp_path / folder)
     monkeypatch.setattr(execution, "fingerprint", execution.fingerprint.__wrapped__)
 

@@ -38,7 +38,8 @@ def test_every_cell_is_compared(path):
         assert not any(marker in cell.source for marker in comment_markers)
         for output in cell.outputs:
             assert output.output_type != "error"
-            assert "image/png" not in output.get("data", {}), "run make refresh"
+            kinds = list(output.get("data", {}))
+            assert "image/png" not in kinds, f"run make refresh NB={path}"
             assert "<Figure" not in output.get("data", {}).get("text/plain", ""), "use page.figure"
 
 

@@ -1,16 +1,13 @@
 """Open every built page in Chromium, from the disk and with no network."""
 
 import json
-import os
 import re
-import shutil
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import execution
 
@@ -38,15 +35,6 @@ CLIPPED = """() => {
   if (document.documentElement.scrollWidth > width + 1) nodes.push(document.body);
   return nodes.slice(0, 3).map(node => node.outerHTML.slice(0, 200));
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
-    program = next(filter(None, map(shutil.which, names)), None)
-    assert program, "install Chromium, or give its path in the variable CHROMIUM"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 @pytest.fixture
@@ -125,6 +113,14 @@ def test_the_code_folds_and_the_steps_stay(visit):
     page.get_by_role("button", name="Fold code").click()
     assert page.locator(".cell_input:visible").count() == 0
     assert page.locator(".step:visible").count() == steps
+
+
+def test_a_folded_cell_takes_one_small_line_and_opens(visit):
+    cell = visit("book/beyond/your-own-data").locator(".tag_hide-input").first
+    control = cell.locator("summary").bounding_box()
+    assert control["height"] <= 26 and control["width"] <= 80
+    cell.locator("summary").click()
+    assert cell.locator(".cell_input").is_visible()
 
 
 def test_every_record_of_the_ledger_links_to_its_step():
