@@ -110,7 +110,8 @@ def _bare_assertions(notebook: NotebookNode) -> Iterator[str]:
 
 def _reused_names(notebook: NotebookNode) -> Iterator[str]:
     """Find each name that passes from cell to cell, and yet is set by more than one."""
-    setters, shared, lookups = defaultdict(list), set(), {}
+    setters, shared = defaultdict(list), set()
+    lookups: dict[str, set[str]] = {}
     for cell in code_cells(notebook):
         borrowed, own, functions = _names(cell.source)
         shared |= borrowed

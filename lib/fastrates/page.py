@@ -175,5 +175,5 @@ def _in_words(value: Any) -> str:
         parts = value.ravel() if isinstance(value, np.ndarray) else value
         return ", ".join(map(_in_words, parts[:8])) + (", …" if len(parts) > 8 else "")
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+        return f"{value:,.0f}" if 100 <= abs(float(value)) < 1e9 else f"{value:.3g}"
     return str(value)

@@ -61,7 +61,9 @@ def test_the_errata_download_holds_every_erratum():
 
 
 def test_the_bundle_holds_the_notebooks_the_data_and_the_wheel():
-    names = {name.partition("/")[2] for name in zipfile.ZipFile(SHELF / downloads.BUNDLE).namelist()}
+    names = {
+        name.partition("/")[2] for name in zipfile.ZipFile(SHELF / downloads.BUNDLE).namelist()
+    }
     assert {*map(readers.file_name, execution.page_names()), downloads.WHEEL} <= names
     assert {f"data/{path.name}" for path in execution.DATA.iterdir()} <= names
 
@@ -146,7 +148,9 @@ def open_in_lab(browser, jupyter):
 def test_a_chapter_reads_like_its_page_before_it_runs(open_in_lab, name):
     html = (SITE / "book" / f"{name}.html").read_text(encoding="utf-8")
     notebook = open_in_lab(name.split("/")[1]).locator(".jp-Notebook")
-    expect(notebook.locator(".jp-RenderedImage img")).to_have_count(html.count('<figure class="plot'))
+    expect(notebook.locator(".jp-RenderedImage img")).to_have_count(
+        html.count('<figure class="plot')
+    )
     solutions = notebook.locator("details", has_text="Solution")
     expect(solutions).to_have_count(3)
     expect(solutions.last.locator("mjx-container, p").last).to_be_hidden()
