@@ -41,7 +41,7 @@ def test_one_curve_agrees_with_linregress(container):
     values = SIZES**-0.7 * np.random.default_rng(0).lognormal(0, 0.1, len(SIZES))
     line = stats.linregress(np.log(SIZES), np.log(values))
     margin = stats.t(4).ppf(0.975) * line.stderr
-    fit = fit_rate(container(SIZES), container(values))
+    fit = fit_rate(container(SIZES), container(values), independent=True)
     assert fit.interval == pytest.approx((line.slope - margin, line.slope + margin))
 
 
@@ -89,7 +89,7 @@ def test_fit_rate_names_a_bad_argument(sizes, values, culprit):
         fit_rate(sizes, values)
 
 
-@pytest.mark.parametrize("runs", [2, 3, 6])
+@pytest.mark.parametrize("runs", [3, 6])
 def test_the_interval_covers_the_slope_with_few_runs(runs):
     rng = np.random.default_rng(0)
     fits = [fit_rate(SIZES, SIZES * rng.gamma(9, size=(runs, 6))) for _ in range(100)]
@@ -118,3 +118,35 @@ def test_replicate_refuses_missing_and_ragged_results(task):
 def test_an_executor_is_not_a_map():
     with ThreadPoolExecutor(1) as pool, pytest.raises(TypeError, match="executor.map"):
         replicate(lambda rng: 0, 2, workers=pool)
+
+
+@pytest.mark.parametrize("runs", [1, 2])
+def test_one_or_two_cumulative_curves_give_no_interval(runs):
+    curves = np.random.default_rng(0).exponential(size=(runs, 512)).cumsum(axis=1)[:, SIZES - 1]
+    fit = fit_rate(SIZES, curves.squeeze())
+    assert fit.interval == (-np.inf, np.inf) and fit.slope == pytest.approx(1, abs=0.2)
+    assert "inf" not in fit.plot().get_legend().get_texts()[0].get_text()
+
+
+def test_the_interval_widens_when_a_few_runs_carry_the_variance():
+    rng, steps = np.random.default_rng(0), np.diff(SIZES**0.5, prepend=0)
+    tables = (rng.pareto(1.2, (150, 30, len(SIZES))) * steps).cumsum(axis=2)
+    intervals = np.array([fit_rate(SIZES, table).interval for table in tables])
+    assert np.mean((intervals[:, 0] <= 0.5) & (intervals[:, 1] >= 0.5)) >= 0.9
+
+
+@pytest.mark.parametrize("label", [int, float, str, "n={}".format])
+def test_a_table_labelled_by_size_is_matched(label):
+    table = pd.DataFrame({label(n): [n**0.5, 2 * n**0.5, 3 * n**0.5] for n in SIZES[::-1]})
+    for sizes in (SIZES, pd.Series(SIZES)):
+        for values in (table, table.mean(), table.mean().to_frame()):
+            assert fit_rate(sizes, values).slope == pytest.approx(0.5)
+    with pytest.raises(ValueError, match="values cannot be matched to sizes"):
+        fit_rate(2 * SIZES, table)
+
+
+def test_columns_of_one_frame_are_matched_by_row():
+    frame = pd.DataFrame({"n": [1, 2, 3], "loss": [1, 4, 9]}, index=[3, 1, 2])
+    assert fit_rate(frame.n, frame.loss).slope == pytest.approx(2)
+    frame.index = ["a", "b", "c"]
+    assert fit_rate(frame.n, frame.loss[::-1]).slope == pytest.approx(2)

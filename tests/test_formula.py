@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import sympy as sp
 
+from fastrates import control, trade
 from fastrates.formula import Formula
 
 p, q = sp.symbols("p q", real=True)
@@ -52,3 +53,22 @@ def test_an_unused_branch_is_silent_but_a_missing_value_is_not():
 def test_pickles_after_use():
     ratio(2, 1)
     assert pickle.loads(pickle.dumps(ratio))(3, 1) == 1.5
+
+
+def test_at_infinity_the_result_is_the_limit():
+    assert control.exponent(2, 1, sp.oo) == control.exponent(sp.oo, 1, 1) == sp.Rational(1, 2)
+    assert control.exponent(sp.oo, 1, sp.oo) == sp.Rational(1, 2)
+    assert control.exponent(p, q, sp.oo).subs({p: 2, q: 1}) == sp.Rational(1, 2)
+    assert trade.smooth_exponent(2, 1, sp.oo) == ratio(sp.oo, q) == 1
+    with pytest.raises(ValueError, match="no limit"):
+        Formula(p / (p + q), x=p, y=q)(sp.oo, sp.oo)
+
+
+@pytest.mark.parametrize("growth", [sp.nan, sp.zoo, sp.I, sp.true])
+def test_a_symbolic_argument_must_be_real(growth):
+    with pytest.raises(ValueError, match="growth must be real"):
+        ratio(growth, 1)
+
+
+def test_series_are_matched_by_label():
+    assert ratio(pd.Series({"a": 2, "b": 3}), pd.Series({"b": 0, "a": 1})).tolist() == [2, 1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 from tqdm import tqdm
 
-from fastrates.inputs import Array, column, count, finite, number
+from fastrates.inputs import Array, column, count, finite, in_order, labels_of, number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +22,8 @@ Seed = int | np.random.SeedSequence | np.random.Generator | None
 Workers = int | Callable[..., Iterable[Any]]
 
 MAX_RUNS = 10**6
-FEW_RUNS = 30
+# With two runs, a nominal 95% interval can cover as little as half the time.
+FEWEST_RUNS = 3
 RESAMPLES = 1000
 QUANTILES = (0.025, 0.975)
 
@@ -59,6 +61,7 @@ def replicate(
 
     Examples
     --------
+    >>> from fastrates.experiment import replicate
     >>> few, many = (replicate(lambda rng: rng.random(2), runs) for runs in (3, 5))
     >>> many.shape, bool((few == many[:3]).all())
     ((5, 2), True)
@@ -91,6 +94,7 @@ def mean_interval(values: ArrayLike) -> tuple[Any, Any, Any]:
 
     Examples
     --------
+    >>> from fastrates.experiment import mean_interval
     >>> [round(float(x), 2) for x in mean_interval([1, 2, 3, 4])]
     [2.5, 0.45, 4.55]
     """
@@ -110,11 +114,13 @@ class RateFit:
     slope : float
         Fitted exponent.
     interval : tuple of float
-        Its 95% interval. It measures noise, not the distance from the asymptotic exponent.
+        Its 95% interval, or ``(-inf, inf)`` if the data cannot back one. It measures noise, not
+        the distance from the asymptotic exponent.
     sizes, values : ndarray
         The points that were fitted, after averaging over runs.
     band : ndarray
-        Lower and upper ends of the 95% interval of each point.
+        Lower and upper ends of the 95% interval of each point. Where there is none, both are
+        the point itself.
     log_power : float
         Power of the logarithm that was divided out.
     """
@@ -136,7 +142,9 @@ class RateFit:
             _, ax = plots.subplots()
             ax.set(xlabel="size", ylabel="value")
         low, high = self.interval
-        legend = f"slope {self.slope:.2f} [{low:.2f}, {high:.2f}]"
+        legend = f"slope {self.slope:.2f}"
+        if np.isfinite(self.interval).any():
+            legend += f" [{low:.2f}, {high:.2f}]"
         (line,) = ax.loglog(
             self.sizes, self.values, "o-", label=f"{label}: {legend}" if label else legend
         )
@@ -156,6 +164,7 @@ def fit_rate(
     *,
     log_power: float = 0,
     statistic: Callable[..., Any] = np.mean,
+    independent: bool = False,
     rng: Seed = 0,
 ) -> RateFit:
     """Fit ``value = C * size**slope * log(size)**log_power`` by least squares on log axes.
@@ -165,18 +174,29 @@ def fit_rate(
     sizes
         Horizons :math:`T` or sample sizes :math:`n`.
     values
-        Shape ``(runs, len(sizes))``, and the interval comes from resampling whole runs; or shape
-        ``(len(sizes),)``, and it comes from the scatter about the line (infinite for two points).
-        Resampling understates the noise of fewer than 30 runs, so Student's factor widens it.
+        Shape ``(runs, len(sizes))``, or ``(len(sizes),)`` for one curve. A pandas object that is
+        labelled with the sizes, or like `sizes`, is matched to them by label.
     log_power
         A known power of the logarithm, to divide out before fitting.
     statistic
         How to summarise the runs; it is called with ``axis=0``.
+    independent
+        Whether each size was measured on data of its own, so that the scatter of one curve about
+        the line gives an interval. This is not so for a cumulative regret or a running mean.
     rng
         Seed of the resampling.
 
+    Notes
+    -----
+    The interval comes from resampling whole runs, so it needs at least three. Resampling
+    understates the noise when a few runs carry most of the variance, so Student's factor for that
+    number of runs widens it. No method can allow for outcomes too rare to have been seen: if the
+    runs may have infinite variance, fit their median.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> from fastrates import fit_rate
     >>> n = np.array([10, 100, 1000])
     >>> round(fit_rate(n, np.log(n) / n, log_power=1).slope, 6)
     -1.0
@@ -185,7 +205,7 @@ def fit_rate(
     smallest = 1 if log_power else 0
     if len(np.unique(points)) < 2 or points.min() <= smallest:
         raise ValueError(f"sizes must be above {smallest}, with at least two different ones")
-    table = finite("values", values)
+    table = finite("values", _by_size(sizes, points, values))
     if table.shape in [points.shape, (len(points), 1)]:
         table = table.reshape(1, -1)
     if table.ndim != 2 or table.shape[1] != len(points) or not len(table):
@@ -207,9 +227,9 @@ def fit_rate(
     heights = np.log(centre) - factor
     slope = float(heights @ weights)
 
-    if len(table) == 1:
+    if len(table) < FEWEST_RUNS:
         band, spare, margin = np.array([centre, centre]), len(points) - 2, np.inf
-        if spare:
+        if independent and spare:
             scatter = np.sum((heights - heights.mean() - slope * offsets) ** 2) / spare
             margin = stdtrit(spare, QUANTILES[1]) * np.sqrt(scatter * (weights @ weights))
         low, high = slope - margin, slope + margin
@@ -223,11 +243,39 @@ def fit_rate(
         slopes = (np.log(np.where(usable[:, None], resampled, 1)) - factor) @ weights
         low = np.quantile(np.where(usable, slopes, -np.inf), QUANTILES[0], method="lower")
         high = np.quantile(np.where(usable, slopes, np.inf), QUANTILES[1], method="higher")
-        if runs < FEW_RUNS:
-            widen = stdtrit(runs - 1, QUANTILES[1]) / ndtri(QUANTILES[1]) / np.sqrt(1 - 1 / runs)
-            low, high = slope + widen * (low - slope), slope + widen * (high - slope)
-            band = centre * (np.maximum(band, 0) / centre) ** widen
+        # A mean feels each run in proportion to its deviation. A quantile feels all runs alike.
+        is_mean = np.allclose(table.mean(axis=0) / centre, 1)
+        pulls = table / centre - 1 if is_mean else np.zeros_like(table)
+        widen = _widening(pulls @ weights)
+        low, high = slope + widen * (low - slope), slope + widen * (high - slope)
+        band = centre * (np.maximum(band, 0) / centre) ** _widening(pulls)
     return RateFit(slope, (float(low), float(high)), points.copy(), centre, band, log_power)
+
+
+def _widening(pulls: Array) -> Any:
+    """Student's quantile over the normal one, for the number of runs that carry the variance."""
+    runs, squares = len(pulls), pulls**2
+    with np.errstate(invalid="ignore"):
+        carrying = np.fmin(squares.sum(axis=0) ** 2 / (squares**2).sum(axis=0), runs - 1)
+    return stdtrit(carrying, QUANTILES[1]) / ndtri(QUANTILES[1]) / np.sqrt(1 - 1 / runs)
+
+
+def _by_size(sizes: Any, points: Array, values: Any) -> Any:
+    """Put a pandas object in the order of the sizes, which its labels may spell, as in "n=64"."""
+    if labels_of(values) is None:
+        return values
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    index = None if labels_of(sizes) is None else tuple(sizes.index)
+    if (labels := labels_of(values) or ()) == index:
+        return values
+    numbers = [re.findall(r"\d+\.?\d*(?:e[+-]?\d+)?", str(label)) for label in labels]
+    spelled = [float(found[0]) if len(found) == 1 else np.nan for found in numbers]
+    if np.isin(points, spelled).mean() > 1 / 2 and spelled != list(range(len(spelled))):
+        return in_order(
+            "values", values.set_axis(spelled, axis=values.ndim - 1), points.tolist(), "sizes"
+        )
+    return in_order("values", values, index, "sizes")
 
 
 def _log_factor(sizes: Array, power: float) -> Array:

@@ -1,7 +1,8 @@
 """A SymPy expression with its domain, which also evaluates on arrays."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ class Formula:
 
     Examples
     --------
+    >>> import sympy as sp
+    >>> from fastrates.formula import Formula
     >>> p = sp.Symbol("p", real=True)
     >>> conjugate = Formula(p / (p - 1), where=[p > 1], order=p)
     >>> conjugate(1.5), conjugate(2 * p)
@@ -45,7 +48,10 @@ class Formula:
         return sp.lambdify(list(self.symbols.values()), self.where, modules=["scipy", "numpy"])
 
     def __call__(self, *positional: Any, **named: Any) -> Any:
-        """Substitute if any argument is a SymPy object; otherwise evaluate, with broadcasting."""
+        """Substitute if any argument is a SymPy object; otherwise evaluate, with broadcasting.
+
+        At ``sympy.oo`` the result is the limit.
+        """
         given = dict(zip(self.symbols, positional, strict=False)) | named
         if given.keys() != self.symbols.keys() or len(given) != len(positional) + len(named):
             raise TypeError(f"expected the arguments {', '.join(self.symbols)}")
@@ -68,7 +74,15 @@ class Formula:
         for condition in self.where:
             if condition.xreplace(replacements) is sp.false:
                 raise self._outside(condition, values)
-        return self.expr.xreplace(replacements)
+        ends = {s: replacements[s] for s in replacements if replacements[s] in (sp.oo, -sp.oo)}
+        if not ends:
+            return self.expr.xreplace(replacements)
+        large = {symbol: sp.Dummy(positive=True) for symbol in ends}
+        expr = self.expr.xreplace(replacements | {s: sp.sign(ends[s]) * large[s] for s in ends})
+        limits = {reduce(_limit, order, expr) for order in permutations(large.values())}
+        if len(limits) > 1 or (limit := limits.pop()).has(sp.nan, sp.Limit, sp.AccumBounds):
+            raise ValueError(f"{self.expr} has no limit at these {', '.join(self.symbols)}")
+        return limit
 
     def _outside(self, condition: sp.Basic, values: list[Any]) -> ValueError:
         words = {symbol: sp.Symbol(name) for name, symbol in self.symbols.items()}
@@ -86,6 +100,18 @@ class Formula:
 
 def _symbolic(name: str, value: Any) -> sp.Expr:
     try:
-        return sp.sympify(value, strict=True)
+        result = sp.sympify(value, strict=True)
     except sp.SympifyError:
         raise TypeError(f"beside a symbol, {name} must be one number, got {value!r}") from None
+    if not isinstance(result, sp.Expr) or result is sp.nan or result.is_extended_real is False:
+        raise ValueError(f"{name} must be real, got {value}")
+    return result
+
+
+def _limit(expr: sp.Expr, large: sp.Symbol) -> sp.Expr:
+    # SymPy cannot pass a limit through Max or Min, though they are continuous.
+    settled = expr.replace(
+        lambda part: isinstance(part, sp.Max | sp.Min),
+        lambda part: part.func(*(sp.limit(term, large, sp.oo) for term in part.args)),
+    )
+    return sp.limit(expr, large, sp.oo) if settled.has(large, sp.zoo, sp.nan) else settled

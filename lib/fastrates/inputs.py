@@ -115,14 +115,19 @@ def _aligned(named: dict[str, Any], axis: int) -> list[Any]:
     return list(result.values())
 
 
-def broadcast(**named: Any) -> tuple[Array, ...]:
-    """Return finite arrays of one shape, matched by label; one column counts as a sequence."""
+def matched(**named: Any) -> dict[str, Any]:
+    """Match the labels on axes that broadcast together; one column counts as a sequence."""
     for name, values in named.items():
         if len(_axes(values)) == 2 and values.shape[1] == 1:
             named[name] = values.iloc[:, 0]
     for axis in (-1, -2):
         named = dict(zip(named, _aligned(named, axis), strict=True))
-    arrays = {name: finite(name, values) for name, values in named.items()}
+    return named
+
+
+def broadcast(**named: Any) -> tuple[Array, ...]:
+    """Return finite arrays of one shape, matched by label."""
+    arrays = {name: finite(name, values) for name, values in matched(**named).items()}
     try:
         return np.broadcast_arrays(*arrays.values())
     except ValueError:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg, optimize, special, stats
 
 from fastrates.control import formulas
-from fastrates.inputs import Array, count, number
+from fastrates.inputs import Array, count, matched, number
 
 MAX_SAMPLES = 1e100
 # The normal density's relative error is of order 1/n, and rounding in the binomial's of order
@@ -49,6 +49,7 @@ def hard_regret(
 
     Examples
     --------
+    >>> from fastrates.control import hard_regret
     >>> round(1024 * hard_regret("minus", 0.5, 5), 9)
     53.0
     >>> hard_regret("plus", 0.1, [101, 1001]).round(6).tolist()
@@ -65,6 +66,7 @@ def worst_regret(
 
     Examples
     --------
+    >>> from fastrates.control import worst_regret
     >>> round(10**6 * worst_regret("minus", 10**6), 4)
     0.3314
     """
@@ -93,6 +95,7 @@ def fair_coin_regret(
 
     Examples
     --------
+    >>> from fastrates.control import fair_coin_regret
     >>> round(fair_coin_regret(101), 9)
     0.007766551
     """
@@ -121,7 +124,7 @@ def _shape(family: str, growth: float, regularity: float, margin: float) -> tupl
 
 def _elementwise(function: Callable[..., float], **arguments: ArrayLike) -> Any:
     # Objects, because a float would lose the parity of a large n.
-    arrays = {name: np.asarray(value, dtype=object) for name, value in arguments.items()}
+    arrays = {name: np.asarray(value, dtype=object) for name, value in matched(**arguments).items()}
     try:
         grid = np.broadcast(*arrays.values())
     except ValueError:

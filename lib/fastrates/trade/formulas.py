@@ -23,6 +23,7 @@ def valid_smoothness(smoothness: float) -> float:
 linear_exponent = Formula((2 - p) / p, HEAVY, moment_order=p)
 """Theorem 2: in a linear market, regret grows as ``T**linear_exponent(p)``.
 
+>>> from fastrates.trade import linear_exponent
 >>> round(linear_exponent(1.5), 4)
 0.3333
 """
@@ -36,6 +37,7 @@ smooth_exponent = Formula(
 )
 """Theorem 3, (19): in a smooth market, regret grows as ``T**smooth_exponent(p, beta, d)``.
 
+>>> from fastrates.trade import smooth_exponent
 >>> smooth_exponent(1.5, 1, 1)
 0.5
 """
@@ -87,6 +89,7 @@ two_stage_exponent = Formula(
 )
 """The regret of `TwoStage` grows as ``T**two_stage_exponent(p, beta, d)``.
 
+>>> from fastrates.trade import two_stage_exponent
 >>> round(two_stage_exponent(1.5, 1, 1), 4)
 0.3333
 """

@@ -48,6 +48,7 @@ def linear_lower_bound(horizon: int, moment_order: float) -> float:
 
     Examples
     --------
+    >>> from fastrates.trade import linear_lower_bound
     >>> round(linear_lower_bound(2**16, 1.5), 6)
     2.264867
     """
@@ -88,6 +89,7 @@ def smooth_lower_bound(
 
     Examples
     --------
+    >>> from fastrates.trade import smooth_lower_bound
     >>> [round(smooth_lower_bound(2**20, 1.5, 1, 1, cells=k), 2) for k in (10, 100, None)]
     [5.78, 2.18, 24.28]
     """

@@ -37,6 +37,7 @@ class Market:
     Examples
     --------
     >>> from scipy import stats
+    >>> from fastrates.trade import Market
     >>> market = Market(
     ...     value=lambda x: x[:, 0],
     ...     contexts=lambda rng, n: rng.random((n, 1)),
@@ -121,8 +122,9 @@ def simulate(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from scipy import stats
-    >>> from fastrates.trade import LeastSquares
+    >>> from fastrates.trade import LeastSquares, Market, simulate
     >>> market = Market(lambda x: x[:, 0], lambda rng, n: np.ones((n, 1)), stats.t(1.5))
     >>> result = simulate(market, LeastSquares(), horizon=10, runs=3)
     >>> result.rounds.tolist(), result.regret[:, 0].round(4).tolist()
