@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from fastrates.control import formulas, hard
+from fastrates.control import formulas
 from fastrates.control.hard import fair_coin_regret, hard_regret, worst_regret
 
 STATES = (np.arange(1000)[:, None] + 0.5) / 1000
@@ -71,15 +71,23 @@ def test_blocks_agree_with_the_sum_term_by_term(n, margin):
         assert found == pytest.approx(expected, rel=1e-8, abs=0)
 
 
-@pytest.mark.parametrize("n", [10**4 + 1, 10**8 + 1, 10**11 + 1, 10**13 + 1])
+@pytest.mark.parametrize("n", [10**4 + 1, 10**6 - 1, 10**6 + 1, 10**8 + 1, 10**11 + 1, 10**13 + 1])
 def test_minus_family_is_a_binomial_tail_and_a_tie_adds_nothing(n):
-    theta = np.array([0.2, 1, 6]) / math.sqrt(n)
-    expected = 2 * theta**2 * stats.binom.cdf(n // 2, n, (1 + theta) / 2)
+    # For odd n the tail is an incomplete beta integral. Older SciPy loses digits in its own.
+    def beyond(start):
+        def density(z):
+            return math.exp(n // 2 * math.log1p(-z * z / n))
+
+        return integrate.quad(density, start, 50, epsabs=0, epsrel=1e-11)[0]
+
+    scaled = np.array([0.2, 1, 6, 25])
+    theta = scaled / math.sqrt(n)
+    expected = theta**2 * [beyond(start) / beyond(0) for start in scaled]
     for size in (n, n + 1):
         assert hard_regret("minus", -theta, size) == pytest.approx(expected, rel=1e-8, abs=0)
 
 
-@pytest.mark.parametrize("n", [hard.NORMAL_FROM - 1, hard.NORMAL_FROM, 10**19 + 1, 1e100])
+@pytest.mark.parametrize("n", [10**12 - 1, 10**12, 10**19 + 1, 1e100])
 def test_huge_samples_meet_the_normal_limit(n):
     limit, _ = integrate.quad(lambda x: (1.5 - x**2) * stats.norm.cdf(x**2 - 1.5), 0, 0.75**0.5)
     found = hard_regret("plus", 1.5 / math.sqrt(n), n, margin=2)

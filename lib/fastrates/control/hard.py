@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 from scipy import linalg, optimize, special, stats
 
@@ -13,9 +14,9 @@ from fastrates.control import formulas
 from fastrates.inputs import Array, count, matched, number
 
 MAX_SAMPLES = 1e100
-# The normal density's relative error is of order 1/n, and rounding in the binomial's of order
-# 1e-16 * sqrt(n). At this size both are near 1e-10.
-NORMAL_FROM = 10**12
+# Rounding in SciPy's beta density can reach 1e-16 * n. From this size on, Stirling's series is
+# better: the sample mean then strays under 0.05, so SERIES_TERMS terms leave only round-off.
+STIRLING_FROM, SERIES_TERMS = 10**6, 12
 # By Hoeffding's inequality the mass beyond REACH / sqrt(n) is below the smallest float.
 REACH = 40
 NODES = 20
@@ -205,13 +206,23 @@ def _expect(
     totals = 2 * (np.repeat(edges[:-1], list(map(len, nodes))) + np.concatenate(nodes)) + odd
     terms = np.concatenate(weights) * loss(totals / size)
     totals, terms = totals[terms > 0], terms[terms > 0]
-    if n >= NORMAL_FROM:
-        mass = 2 * stats.norm.pdf(totals, size * theta, spread * math.sqrt(1 - theta**2))
-    else:
-        # The binomial mass function, continued between the integers.
-        heads, tails = (size + totals) / 2, (size - totals) / 2
-        mass = stats.beta.pdf((1 + theta) / 2, heads + 1, tails + 1) / (size + 1)
-    return float(terms @ mass)
+    return float(terms @ _mass(totals, theta, size))
+
+
+def _mass(totals: Array, theta: float, n: float) -> Array:
+    """The binomial probability of each total of n tosses, continued between the integers."""
+    heads, tails = (n + totals) / 2, (n - totals) / 2
+    if n < STIRLING_FROM:
+        return stats.beta.pdf((1 + theta) / 2, heads + 1, tails + 1) / (n + 1)
+    # The relative entropy, through the series of (1 + u) log(1 + u) - u, which nothing cancels.
+    orders, stray = np.arange(2, SERIES_TERMS + 2), totals / n - theta
+    series = np.r_[0, 0, (-1.0) ** orders / (orders * (orders - 1))]
+    entropy = sum(
+        (1 + side * theta) / 2 * polyval(side * stray / (1 + side * theta), series)
+        for side in (1, -1)
+    )
+    correction = (1 / n - 1 / heads - 1 / tails) / 12
+    return np.exp(correction - n * entropy) * np.sqrt(n / heads / tails / (2 * np.pi))
 
 
 @lru_cache(maxsize=1024)
