@@ -14,6 +14,9 @@ from scipy.special import ndtri, stdtrit
 from tqdm import tqdm
 
 from fastrates.inputs import Array, column, count, finite, in_order, labels_of, number
+from fastrates.intervals import QUANTILES
+from fastrates.intervals import mean_interval as mean_interval
+from fastrates.page import progress_stream
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +28,6 @@ MAX_RUNS = 10**6
 # With two runs, a nominal 95% interval can cover as little as half the time.
 FEWEST_RUNS = 3
 RESAMPLES = 1000
-QUANTILES = (0.025, 0.975)
 
 
 def generator(rng: Seed) -> np.random.Generator:
@@ -81,28 +83,12 @@ def replicate(
         from joblib import Parallel, delayed
 
         results = Parallel(processes, return_as="generator")(map(delayed(run), range(runs)))
-    finished = list(tqdm(results, total=runs, unit="run", delay=2, leave=False))
-    return finite("the results of task", finished)
+    bar = tqdm(results, total=runs, unit="run", delay=2, leave=False, file=progress_stream())
+    return finite("the results of task", list(bar))
 
 
 def _run(task: Callable[..., ArrayLike], entropy: list[int], index: int) -> ArrayLike:
     return task(np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(index,))))
-
-
-def mean_interval(values: ArrayLike) -> tuple[Any, Any, Any]:
-    """Return the mean over runs (axis 0), and the ends of its 95% Student interval.
-
-    Examples
-    --------
-    >>> from fastrates.experiment import mean_interval
-    >>> [round(float(x), 2) for x in mean_interval([1, 2, 3, 4])]
-    [2.5, 0.45, 4.55]
-    """
-    table = np.atleast_1d(finite("values", values))
-    runs = count("the number of runs in values", len(table), at_least=2)
-    mean = table.mean(axis=0)
-    margin = stdtrit(runs - 1, QUANTILES[1]) * table.std(axis=0, ddof=1) / np.sqrt(runs)
-    return mean, mean - margin, mean + margin
 
 
 @dataclass(frozen=True, eq=False)
