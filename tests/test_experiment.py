@@ -115,6 +115,11 @@ def test_replicate_refuses_missing_and_ragged_results(task):
         replicate(task, 3)
 
 
+def test_replicate_matches_labelled_results():
+    table = replicate(lambda rng: pd.Series({"a": 1, "b": 2}).sample(2, random_state=rng), 20)
+    assert (table == table[0]).all()
+
+
 def test_an_executor_is_not_a_map():
     with ThreadPoolExecutor(1) as pool, pytest.raises(TypeError, match="executor.map"):
         replicate(lambda rng: 0, 2, workers=pool)

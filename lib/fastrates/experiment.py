@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 from tqdm import tqdm
 
-from fastrates.inputs import Array, column, count, finite, in_order, labels_of, number
+from fastrates.inputs import Array, column, count, finite, in_order, labels_of, number, same_rows
 from fastrates.intervals import QUANTILES
 from fastrates.intervals import mean_interval as mean_interval
 from fastrates.page import progress_stream
@@ -84,7 +84,11 @@ def replicate(
 
         results = Parallel(processes, return_as="generator")(map(delayed(run), range(runs)))
     bar = tqdm(results, total=runs, unit="run", delay=2, leave=False, file=progress_stream())
-    return finite("the results of task", list(bar))
+    first, *others = bar
+    if labels_of(first):
+        others = [same_rows(first_result=first, result=later)[1] for later in others]
+        others = [in_order("result", later, labels_of(first), "first_result") for later in others]
+    return finite("the results of task", [first, *others])
 
 
 def _run(task: Callable[..., ArrayLike], entropy: list[int], index: int) -> ArrayLike:

@@ -33,9 +33,12 @@ def twins(shift):
     newer = [stats.Normal(mu=shift - 1, sigma=0.5), stats.Normal(mu=shift + 3)]
     flat = stats.rv_histogram(([3, 0, 1], shift + np.array([-1.5, -0.5, 2.5, 3.5])), density=False)
     coin = [stats.randint(0, 1, loc=shift - 1), stats.randint(0, 1, loc=shift + 3)]
+    lognormal_shift = shift - np.exp(0.5)
     return [
         (2 * stats.Normal() + shift, stats.norm(shift, 2)),
         (1.5 * Gamma(a=2) + (shift - 3), stats.gamma(2, shift - 3, 1.5)),
+        (stats.truncate(stats.Normal(), -1, 1) + shift, stats.truncnorm(-1, 1, shift)),
+        (stats.exp(stats.Normal()) + lognormal_shift, stats.lognorm(1, lognormal_shift)),
         (stats.Uniform(a=shift - 1, b=shift + 1), stats.uniform(shift - 1, 2)),
         (stats.Mixture(newer, weights=[0.75, 0.25]), control.Mixture(frozen, [0.75, 0.25])),
         (control.Mixture(newer, [0.75, 0.25]), control.Mixture(frozen, [0.75, 0.25])),
@@ -123,10 +126,16 @@ def test_a_lognormal_past_double_precision_is_told_so():
         trade.expected_gain(0, stats.lognorm(17, loc=-np.exp(17**2 / 2)))
 
 
-@pytest.mark.parametrize("law", [stats.poisson(1e13), stats.geom(1e-6), stats.zipf(1.2)])
+@pytest.mark.parametrize(
+    "law", [stats.poisson(1e13), stats.poisson(1e19), stats.geom(1e-6), stats.zipf(1.2)]
+)
 def test_a_discrete_law_too_wide_to_list(law):
     with pytest.raises(ValueError, match="likely values; use a continuous law"):
         control.solve(SHOP, law)
+
+
+def test_a_large_count_keeps_its_mean():
+    assert as_joint(stats.poisson(1e9)).marginals[0].mean == pytest.approx(1e9, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -174,6 +183,17 @@ def test_labels_are_matched():
     laws = pd.Series({"calm": stats.norm(0), "spike": stats.norm(10)})
     assert control.Mixture(laws, weights).marginals[0].mean == pytest.approx(1)
     assert as_joint(pd.DataFrame({"rvs": [1], "tea": [2]})).labels == ("rvs", "tea")
+
+
+def test_offsets_must_be_labelled_as_the_laws_are():
+    sizes = pd.Series({"a": 1.0, "b": 3.0})
+    bumps = trade.Bumps(pd.DataFrame({"low": -sizes, "high": sizes}), [0.5, 0.5]).centred()
+    for law in (stats.expon(loc=-sizes[::-1], scale=sizes), bumps):
+        assert_allclose(
+            trade.expected_gain(0 * sizes, law) / sizes, trade.expected_gain([0, 0], law)[0]
+        )
+        with pytest.raises(ValueError, match="offset must have the labels of noise"):
+            trade.expected_gain(sizes[::-1], law)
 
 
 def test_threads_leave_warnings_as_they_were():

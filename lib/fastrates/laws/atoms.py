@@ -13,6 +13,8 @@ from fastrates.laws.law import Law, piecewise
 from fastrates.laws.tails import LEAST_DENSITY, both_tails
 
 MAX_ATOMS = 2**21
+# Beyond this, floats soon skip integers.
+LARGEST_COUNT = 2**52
 # Numbers this close, for their size, are equal but for round-off, as 3 - 2.3 and 0.7 are.
 TIE = 1e-13
 # A probability that a sum of up to MAX_ATOMS masses cannot tell from zero.
@@ -99,11 +101,13 @@ class Lattice(Atoms):
     """
 
     def __init__(self, source: Any, loc: float) -> None:
-        self.source, self.loc, self.reach, self.lost = source, loc, math.inf, 0.0
+        self.source, self.lost = source, 0.0
         low, high = source.support()
         self._index = min(index for _, index in both_tails(source.pmf, low, high))
         with np.errstate(all="ignore"):
             centre = float(source.mean() if self.has_moment(1) else np.clip(0, low, high))
+            if not abs(centre) < LARGEST_COUNT:
+                raise ValueError(TOO_WIDE)
             for width in MAX_ATOMS // 2 // 16 ** np.arange(3, -1, -1):
                 ends = np.clip(np.round(centre) + np.array([-width, width]), low, high)
                 integers = np.arange(ends[0], ends[1] + 1)
@@ -111,11 +115,13 @@ class Lattice(Atoms):
                 cut = (ends != [low, high]) & ~(weights[[0, -1]] <= LEAST_DENSITY)
                 if not cut.any():
                     break
-        if not cut.any():
+        self.reach = ends[1] + loc if cut[1] else math.inf
+        if (weights[[0, -1]][cut] < ROUND_OFF / width**2).all():
+            # Nothing that matters is left out, and masses far from zero have few digits.
             weights /= weights.sum()
         else:
-            self.reach, self.lost = ends[1] + loc, max(1 - weights.sum(), 0)
-            if cut[0] and not self.lost <= 10 * ROUND_OFF:
+            self.lost = max(1 - weights.sum(), 0)
+            if cut[0]:
                 raise ValueError(TOO_WIDE)
             excess = weights @ (centre - integers) if self.has_moment(1) else self.lost * 2 * width
             if excess > ROUND_OFF * (weights @ np.abs(integers - centre)):

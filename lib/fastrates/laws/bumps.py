@@ -39,7 +39,9 @@ class Bumps(Law):
 
     def __init__(self, centres: ArrayLike, weights: ArrayLike, width: float = 1.0) -> None:
         weights = in_order("weights", weights, labels_of(centres), "centres")
-        if np.ndim(centres) == np.ndim(weights) == 2:
+        frames: list[Any] = [t for t in (centres, weights) if labels_of(t) and np.ndim(t) == 2]
+        self.labels = tuple(frames[0].index) if frames else None
+        if len(frames) == 2:
             centres, weights = same_rows(centres=centres, weights=weights)
         self.centres = np.array(finite("centres", centres), ndmin=1)
         self.weights = np.array(finite("weights", weights), ndmin=1)
@@ -65,7 +67,9 @@ class Bumps(Law):
 
     def centred(self) -> Bumps:
         """The same law moved to mean zero, as noise must be."""
-        return Bumps(self.centres - self.mean()[..., None], self.weights, self.width)
+        moved = Bumps(self.centres - self.mean()[..., None], self.weights, self.width)
+        moved.labels = self.labels
+        return moved
 
     def pdf(self, x: ArrayLike) -> Array:
         """The density at `x`."""

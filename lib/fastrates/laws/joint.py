@@ -32,6 +32,7 @@ class Mixture:
 
     Examples
     --------
+    >>> import numpy as np
     >>> from scipy import stats
     >>> from fastrates.control import Mixture
     >>> calm, busy = stats.gamma(2, scale=0.3), stats.gamma(2, scale=0.7)

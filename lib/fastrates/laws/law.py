@@ -11,6 +11,9 @@ from scipy.interpolate import PPoly
 from fastrates.inputs import Array
 from fastrates.laws.tails import INDEX_TOLERANCE
 
+# The seventh power of a scale, which a twice integrated quintic holds, must fit in a float.
+WIDEST = 1e40
+
 
 class Law(ABC):
     """The law of one real variable X.
@@ -20,6 +23,8 @@ class Law(ABC):
 
     #: ``(n,)`` if each of n contexts has its own law.
     shape: tuple[int, ...] = ()
+    #: The labels of those contexts, if the parameters came with any.
+    labels: tuple[Any, ...] | None = None
     has_atoms = False
 
     @abstractmethod
@@ -71,6 +76,10 @@ class Law(ABC):
         return order < self.tail_index() - INDEX_TOLERANCE
 
 
+# The seventh power of a scale, which a twice integrated quintic holds, must fit in a float.
+WIDEST = 1e40
+
+
 def piecewise(knots: Array, pieces: Array) -> PPoly:
     """A distribution function: 0 below the knots, `pieces` between them, and 1 from the last on."""
     pad = np.abs(knots[[0, -1]]).max() or 1.0
@@ -104,6 +113,8 @@ class Stretched(Law):
     def distribution(self) -> PPoly:
         standard = self.law.distribution()
         powers = np.arange(len(standard.c))[::-1, None]
+        if not 1 / WIDEST < self.scale < WIDEST:
+            raise ValueError(f"the scale of the noise is {self.scale:g}; use other units")
         return PPoly.construct_fast(standard.c / self.scale**powers, self.scale * standard.x)
 
     def inner(self, offset: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrates.inputs import Array, column, labels_of, number
+from fastrates.inputs import Array, column, labels_of, matched, number
 from fastrates.laws import special
 from fastrates.laws.atoms import Lattice, listed, observed
 from fastrates.laws.density import Density
@@ -50,13 +50,16 @@ def _from_variable(variable: Any) -> Law:
     """Read one of SciPy's newer random variables, such as ``2 * stats.Normal() + 1``."""
     if isinstance(variable, type) or np.ndim(median := variable.median()) or np.isnan(median):
         raise ValueError(
-            f"give one valid number for each parameter, as in stats.Normal(sigma=2); {ONE_EACH}"
+            "give one valid number for each parameter, as in stats.Normal(sigma=2); "
+            f"for a scale that depends on the context, use Scaled; {ONE_EACH}"
         )
     names = {"sf": "ccdf", "ppf": "icdf", "isf": "iccdf", "var": "variance"}
     names |= {name: name for name in ("pdf", "pmf", "cdf", "mean", "support")}
     source = SimpleNamespace(**{old: getattr(variable, new, None) for old, new in names.items()})
     source.rvs = partial(_draw_variable, variable)
-    return Lattice(source, 0.0) if source.pmf and source.pmf(median) > 0 else Density(source)
+    # SciPy exports no base class for its discrete variables, and the others' pmf may not return.
+    discrete = any(base.__name__ == "DiscreteDistribution" for base in type(variable).__mro__)
+    return Lattice(source, 0.0) if discrete else Density(source)
 
 
 def _draw_variable(variable: Any, size: int, random_state: np.random.Generator) -> Array:
@@ -83,18 +86,22 @@ def _from_frozen(frozen: Any) -> Law:
         return listed(family, loc) if hasattr(family, "xk") else Lattice(family(*shapes), loc)
     if getattr(family, "parameterization", "S1") != "S1":
         raise ValueError("give a stable law in SciPy's default parameterization, S1")
-    scale = column("scale", given["scale"])
-    origins = -column("loc", given["loc"]) / scale
+    placed = matched(scale=given["scale"], loc=given["loc"])
+    scale = column("scale", placed["scale"])
+    origins = -column("loc", placed["loc"]) / scale
     if np.ptp(origins) > RATIO_TOLERANCE * max(1, abs(origins[0])):
-        raise ValueError(f"a law with mean zero can vary only in scale, not in loc; {ONE_EACH}")
+        raise ValueError(f"loc must be one number, or keep mean zero as scale varies; {ONE_EACH}")
     # Freezing copies the family, so only the original lets equal laws share their tables.
     original = getattr(stats, family.name, None)
     family = original if type(original) is type(family) else family
     # SciPy repeats this density with period 2 pi, but draws from one period.
     family = stats.vonmises_line if family is stats.vonmises else family
     standard = _standard(family, tuple(map(float, shapes)), float(f"{origins[0]:.15g}"))
-    scale = np.broadcast_to(scale, origins.shape)
-    return standard if scale.shape == (1,) and scale[0] == 1 else Stretched(standard, scale)
+    if origins.shape == (1,) and scale[0] == 1:
+        return standard
+    law = Stretched(standard, np.broadcast_to(scale, origins.shape))
+    law.labels = labels_of(placed["scale"])
+    return law
 
 
 @lru_cache(maxsize=64)

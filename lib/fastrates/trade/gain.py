@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrates.inputs import Array, broadcast
+from fastrates.inputs import Array, broadcast, labels_of, matched
 from fastrates.laws import Law
 from fastrates.laws.density import Density
 from fastrates.laws.law import Stretched
@@ -125,5 +125,7 @@ def _evaluate(exact: Callable[..., Array], offset: ArrayLike, noise: Any, other:
     for name, law in [("noise", first), ("other", second)]:
         if (laws := math.prod(law.shape)) not in (1, offsets.size):
             raise ValueError(f"{name} holds {laws} laws, so offset must hold as many numbers")
+        if law.labels and labels_of(matched(offset=offset)["offset"]) not in (None, law.labels):
+            raise ValueError(f"offset must have the labels of {name}'s parameters, in their order")
     result = exact(offsets.ravel(), first, second)
     return result.reshape(offsets.shape) if offsets.ndim else float(result[0])
