@@ -13,7 +13,7 @@ repository:
   url: ""
 
 parse:
-  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+  myst_enable_extensions: [amsmath, attrs_inline, colon_fence, deflist, dollarmath]
 
 latex:
   latex_documents:
@@ -35,7 +35,7 @@ sphinx:
     html_context: {default_mode: auto}
     html_static_path: [book/_static]
     html_copy_source: false
-    html_css_files: [book.css]
+    html_css_files: [book.css, chain.css]
     html_js_files: [fold.js, download.js, explorer.js]
     html_theme_options:
       navbar_persistent: []

@@ -4,6 +4,7 @@ parts:
   - caption: Start here
     chapters:
       - file: book/checking
+      - file: book/inequalities
   - caption: I. Bilateral trade
     chapters:
       - file: book/trade/self-bounding
@@ -34,6 +35,7 @@ parts:
     chapters:
       - file: book/reference/ledger
       - file: book/reference/errata
+      - file: book/reference/rules
       - file: book/reference/notation
       - file: book/reference/api
       - file: book/reference/benchmarks

@@ -42,6 +42,7 @@ class Pages:
             step for name, notebook in notebooks.items() for _, step in steps_of(name, notebook)
         )
         self.runs = {name: copy.deepcopy(notebooks.get(name)) for name in names}
+        self.ledger.require_stored_results()
         html = app.builder.format == "html"
         self.sources = {
             name: compose_notebook(name, notebooks[name], self.ledger, html)

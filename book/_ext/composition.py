@@ -9,6 +9,7 @@ from nbformat import NotebookNode
 
 import explorers
 import ledger_pages
+import rules_page
 from execution import CACHE, LANGUAGE, ROOT, code_cells, marks
 from ledger import PAPERS, Ledger, label, steps_of
 
@@ -34,7 +35,7 @@ def compose_prose(text: str, ledger: Ledger, html: bool) -> str:
             return box[0]
         if name not in results:
             raise ValueError(f"the result box {name!r} names no item of the ledger")
-        evidence = ledger_pages.result_evidence(ledger, *results[name])
+        evidence = ledger_pages.result_evidence(ledger, *results[name], html)
         return f"{fence}:{{admonition}}{body}\n{evidence}\n{fence}:"
 
     def generated(line: re.Match[str]) -> str:
@@ -45,6 +46,8 @@ def compose_prose(text: str, ledger: Ledger, html: bool) -> str:
                 return ledger_pages.coverage(ledger)
             case "ledger", paper:
                 return ledger_pages.tables(ledger, paper)
+            case "rules", kind:
+                return rules_page.listing(kind, ledger)
             case "errata", paper:
                 return ledger_pages.errata(ledger, paper)
             case "explorer", name:
@@ -57,7 +60,7 @@ def compose_prose(text: str, ledger: Ledger, html: bool) -> str:
 def compose_notebook(page: str, notebook: NotebookNode, ledger: Ledger, html: bool) -> str:
     """Rewrite steps and figures as MyST, so that they get anchors, captions and a printed form."""
     for output, step in steps_of(page, notebook):
-        output.data = {"text/markdown": ledger_pages.step_box(step)}
+        output.data = {"text/markdown": ledger_pages.step_box(step, html=html)}
     # A run leaves these marks and remembered outputs do not, which would look like a change.
     notebook.metadata["language_info"] = LANGUAGE
     for cell in code_cells(notebook):

@@ -75,7 +75,8 @@ def kernel_environment() -> dict[str, str]:
 def fingerprint() -> str:
     """Hash everything but a notebook's own code that can change its outputs."""
     digest = hashlib.sha256(repr([sys.version, *map(version, PACKAGES)]).encode())
-    for path in sorted([*LIBRARY.rglob("*.py"), *DATA.glob("*.csv")]):
+    library = (path for kind in ("py", "toml", "json") for path in LIBRARY.rglob(f"*.{kind}"))
+    for path in sorted([*library, *DATA.glob("*.csv")]):
         digest.update(path.relative_to(ROOT).as_posix().encode() + path.read_bytes())
     return digest.hexdigest()
 

@@ -1,36 +1,86 @@
 """The ledger as MyST Markdown: a step's box, a result's evidence, the tables and the errata."""
 
+import json
 from collections import Counter
+from html import escape
 
+import dependencies
 from fastrates.page import markdown_table
-from ledger import EVIDENCE, MACHINE, PAPERS, Ledger, Step, equations
+from ledger import EVIDENCE, MACHINE, PAPERS, Ledger, Step, equations, label, theorems
+
+# A badge takes its colour from its last word.
+WITH_GAPS, DEDUCTION = "chained, partly argued", "deduction refuted"
 
 
 def badge(evidence: str, count: int | None = None) -> str:
     return f"{{evidence}}`{evidence if count is None else f'{count} {evidence}'}`"
 
 
+def standing(step: Step) -> str:
+    """Name a step's evidence, telling a false statement from a true one that is badly deduced."""
+    if step.evidence == "derived" and step.below("argued"):
+        return WITH_GAPS
+    return DEDUCTION if step.fault == "deduction" else step.evidence
+
+
 def badges(counts: Counter[str]) -> str:
-    return " ".join(
-        badge(kind, counts[kind]) for kind in [*EVIDENCE, "not covered"] if counts[kind]
-    )
+    kinds = [*EVIDENCE, WITH_GAPS, DEDUCTION]
+    return " ".join(badge(kind, counts[kind]) for kind in kinds if counts[kind])
 
 
-def step_box(step: Step, *, anchored: bool = True) -> str:
-    blocks = [
-        f"{badge(step.evidence)} **{', '.join(step.items)}** · {step.says}",
-        step.claim and f"$$\n{step.claim}\n$$",
-        step.detail and f":::{{container}} step-detail\n{step.detail}\n:::",
-        step.erratum and f"**Erratum.** {step.erratum}",
-    ]
-    name = f":name: {step.anchor}\n" if anchored else ""
+def _detail(text: str) -> str:
+    return text and f":::{{container}} step-detail\n{text}\n:::"
+
+
+def _box(step: Step, blocks: list[str], name: str = "") -> str:
     body = "\n\n".join(filter(None, blocks))
-    return f"::::{{container}} step step-{step.evidence}\n{name}\n{body}\n::::"
+    options = name and f":name: {name}\n"
+    return f"::::{{container}} step step-{standing(step).split()[-1]}\n{options}\n{body}\n::::"
 
 
-def result_evidence(ledger: Ledger, paper: str, item: str) -> str:
-    mix = badges(ledger.mix(paper, item))
-    return f":::{{container}} step-detail\n[Evidence](#ledger-{paper}): {mix}\n:::"
+def _heading(step: Step) -> str:
+    part = step.chain.get("part", "")
+    return f"{badge(standing(step))} **{', '.join(step.items)}{part and f' {part}'}**"
+
+
+def step_box(step: Step, *, html: bool = False) -> str:
+    source = escape(json.dumps(step.source)) if html and step.source else ""
+    premises = "\n".join(f"- *{name}:* {text}" for _, name, text in step.chain.get("premises", []))
+    blocks = [
+        f"{_heading(step)} · {step.says}",
+        step.claim and f"$$\n{step.claim}\n$$",
+        _detail(step.detail),
+        premises and f":::{{dropdown}} Its assumptions and definitions, in full\n{premises}\n:::",
+        step.erratum and f"**Erratum.** {step.erratum}",
+        source and f'<div class="try-it" data-source="{source}"></div>',
+    ]
+    return _box(step, blocks, step.anchor)
+
+
+def result_evidence(ledger: Ledger, paper: str, item: str, html: bool) -> str:
+    """Say how far a result is derived, and link to what it rests on."""
+    parts = ledger.derivations(paper, item)
+    row = f"[Evidence](#{row_label(paper, item)})"
+    if not parts:
+        return _detail(f"{row}: {badges(Counter(map(standing, ledger.on(paper, item))))}")
+    lines = [f"{row}: {_links(parts)}"]
+    titles = {"assumption": "Assumes", "result": "Uses", "textbook": "Textbook", "argued": "Gaps"}
+    for kind, title in titles.items():
+        links = {
+            name: _link(ledger, kind, name, step) for step in parts for name in step.below(kind)
+        }
+        lines += [f"**{title}:** {', '.join(links.values())}."] * bool(links)
+    graph = dependencies.graph(ledger, parts) if html else ""
+    return "\n\n".join([_detail(" ".join(lines)), graph])
+
+
+def _link(ledger: Ledger, kind: str, name: str, user: Step) -> str:
+    place = ledger.place(kind, name, user)
+    return f"[{dependencies.title(name, user)}](#{place.anchor if place else label(kind, name)})"
+
+
+def row_label(paper: str, item: str) -> str:
+    return f"row-{label(paper, item)}"
 
 
 def summary(ledger: Ledger) -> str:
@@ -39,7 +89,7 @@ def summary(ledger: Ledger) -> str:
     rows = [
         [
             f"[{title}](#ledger-{paper})",
-            badges(Counter(step.evidence for step in ledger.steps if step.paper == paper)),
+            badges(Counter(standing(step) for step in ledger.steps if step.paper == paper)),
         ]
         for paper, title in titles.items()
     ]
@@ -47,27 +97,38 @@ def summary(ledger: Ledger) -> str:
 
 
 def coverage(ledger: Ledger) -> str:
-    """Count each paper's numbered equations by the strongest evidence they carry."""
-    classes = {
-        "with a proved step": {"proved"},
-        "otherwise checked by machine": MACHINE,
-        "definitions": {"definition"},
-        "cited or argued only": set(EVIDENCE),
-    }
+    """Count each paper's results, and its numbered equations, by their strongest evidence."""
 
-    def strongest(paper: str, item: str) -> str:
+    def of_result(paper: str, item: str) -> str:
+        if ledger.is_derived(paper, item):
+            return "derived end to end"
+        return "chained, with named gaps" if ledger.derivations(paper, item) else "not chained"
+
+    def of_equation(paper: str, item: str) -> str:
+        if ledger.is_fact(paper, item):
+            return "themselves facts of a chain"
+        classes = {"definitions": {"definition"}, "otherwise checked by machine": MACHINE}
         kinds = ledger.kinds(paper, item)
-        return next((name for name, members in classes.items() if kinds & members), "not covered")
+        return next(
+            (name for name, kind in classes.items() if kinds & kind), "cited or argued only"
+        )
 
-    counts = [Counter(strongest(paper, item) for item in equations(paper)) for paper in PAPERS]
-    rows = [[name, *(count[name] for count in counts)] for name in [*classes, "not covered"]]
-    total = ["**all**", *(count.total() for count in counts)]
     titles = [paper["title"] for paper in PAPERS.values()]
-    return markdown_table(["Numbered equations", *titles], [*rows, total])
+    tables = []
+    for heading, items, classify in [
+        ("Results", theorems, of_result),
+        ("Numbered equations", equations, of_equation),
+    ]:
+        counts = [Counter(classify(paper, item) for item in items(paper)) for paper in PAPERS]
+        names = [name for name, _ in sum(counts, Counter()).most_common()]
+        rows = [[name, *(count[name] for count in counts)] for name in names]
+        total = ["**all**", *(count.total() for count in counts)]
+        tables.append(markdown_table([heading, *titles], [*rows, total]))
+    return "\n\n".join(tables)
 
 
 def _links(steps: list[Step]) -> str:
-    links = [f"[{badge(step.evidence)}](#{step.anchor})" for step in steps]
+    links = [f"[{badge(standing(step))}](#{step.anchor})" for step in steps]
     return " ".join(links) or badge("not covered")
 
 
@@ -77,31 +138,36 @@ def _sized(widths: str, header: list[str], rows: list[list[str]]) -> str:
 
 
 def tables(ledger: Ledger, paper: str) -> str:
-    """List a paper's results and equations, with a link to each of their steps."""
+    """List a paper's results and equations, with a link to each of their steps and errata."""
+
+    def row(item: str, about: str = "") -> list[str]:
+        steps = ledger.on(paper, item)
+        errata = [f"[erratum](#erratum-{step.anchor})" for step in steps if step.erratum]
+        name = f"[**{item}**]{{#{row_label(paper, item)}}}{about and f', {about}'}"
+        return [name, " ".join([_links(steps), *errata * (paper in PAPERS)])]
+
     if paper == "book":
-        own = [[item, _links(ledger.on(paper, item))] for item in ledger.results(paper)]
-        return _sized("1 2", ["Result", "Its steps"], own)
-    results = [
-        [
-            f"**{item}**, {entry['about']}",
-            _links(ledger.on(paper, item)),
-            badges(ledger.mix(paper, item)) if "uses" in entry else "",
-        ]
-        for item, entry in PAPERS[paper]["results"].items()
-    ]
-    numbered = [[item, _links(ledger.on(paper, item))] for item in equations(paper)]
-    header = ["Result", "Its own steps", "With all that it rests on"]
-    return _sized("3 4 3", header, results) + _sized("1 5", ["Equation", "Its steps"], numbered)
+        return _sized("1 2", ["Result", "Its steps"], [row(item) for item in ledger.results(paper)])
+    results = [row(item, entry["about"]) for item, entry in PAPERS[paper]["results"].items()]
+    numbered = [row(item) for item in equations(paper)]
+    return _sized("1 2", ["Result", "Its steps"], results) + _sized(
+        "1 5", ["Equation", "Its steps"], numbered
+    )
 
 
 def errata(ledger: Ledger, paper: str) -> str:
-    """Repeat each step that carries an erratum, in reading order, under its chapter's title."""
+    """List the errata in reading order, each with its correction first and then its evidence."""
     blocks, page = [], None
     for step in ledger.steps:
         if step.paper == paper and step.erratum:
             if step.page != page:
                 page = step.page
                 blocks.append(f"**In {{doc}}`/{page}`**")
-            link = f"\n\n[See this step in its chapter](#{step.anchor})\n::::"
-            blocks.append(step_box(step, anchored=False).removesuffix("\n::::") + link)
+            shown = [
+                f"**{', '.join(step.items)}.** {step.erratum}",
+                _detail(f"{_links([step])} {step.says}"),
+            ]
+            if step.evidence == "refuted":
+                shown += [f"$$\n{step.claim}\n$$", _detail(step.detail)]
+            blocks.append(_box(step, shown, f"erratum-{step.anchor}"))
     return "\n\n".join(blocks)

@@ -17,6 +17,7 @@ from nbformat import NotebookNode
 
 import conventions
 import execution
+import ledger
 import sweep
 
 SEED_LINE = re.compile(r"^SEED = 0\b", re.MULTILINE)
@@ -30,6 +31,7 @@ def refresh(path: Path, draft: Path | None) -> None:
         for fault in conventions.faults(notebook):
             print(f"{path.name}: {fault}")
     execution.executed(path, notebook)
+    ledger.store_results(notebook)
     timed = [(_seconds(cell), cell.source) for cell in execution.code_cells(notebook)]
     if total := sum(seconds for seconds, _ in timed):
         print(f"{path.name}: {total:.1f} s; slowest cells:")

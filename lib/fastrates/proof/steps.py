@@ -1,7 +1,7 @@
 """The steps of a chapter: each is checked, displayed, and left in the output for the ledger."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
@@ -72,8 +72,15 @@ class Steps:
         names: Names | None = None,
         erratum: str,
         witness: Mapping[Any, Any] | None = None,
+        fault: Literal["statement", "deduction"] = "statement",
     ) -> None:
-        """Require that `claim` is false at `witness`, or at a point that `check` finds."""
+        """Require that `claim` is false at `witness`, or at a point that `check` finds.
+
+        The `fault` is in the "statement" if the item is false as printed, and in the "deduction"
+        if the item is true and `claim` is a step that the paper takes to or from it.
+        """
+        if fault not in ("statement", "deduction"):
+            raise ValueError(f'fault must be "statement" or "deduction", not {fault!r}')
         _require_content(item, claim)
         names = {**self.names, **(names or {})}
         verdict = (
@@ -83,7 +90,7 @@ class Steps:
         )
         if verdict is None:
             raise StepFailed(f"{item}: {witness} does not refute {claim}")
-        self._decided(item, says, "refuted", verdict, erratum)
+        self._decided(item, says, "refuted", verdict, erratum, fault=fault)
 
     def tested(
         self,
@@ -137,13 +144,15 @@ class Steps:
         """Mark an item that has nothing to check."""
         self._show(item, says, "definition", erratum)
 
-    def _decided(self, item: Items, says: str, wanted: str, verdict: Verdict, erratum: str) -> None:
+    def _decided(
+        self, item: Items, says: str, wanted: str, verdict: Verdict, erratum: str, **extra: Any
+    ) -> None:
         if verdict.status != wanted:
             raise failure(f"{_label(item)} should be {wanted}", verdict)
         if isinstance(verdict.claim, sp.Rel) and verdict.claim.lhs == verdict.claim.rhs:
             raise StepFailed(f"{item}: both sides are the same expression, so nothing is checked")
         claim, detail = typeset.verdict_tex(verdict), typeset.evidence_text(verdict)
-        self._show(item, says, wanted, erratum, claim, detail, verdict.source)
+        self._show(item, says, wanted, erratum, claim, detail, source=verdict.source, **extra)
 
     def _show(
         self,
@@ -153,33 +162,30 @@ class Steps:
         erratum: str,
         claim: str = "",
         detail: str = "",
-        source: dict[str, Any] | None = None,
+        **extra: Any,
     ) -> None:
         items = [item] if isinstance(item, str) else list(item)
-        label = _label(item)
-        blocks = [
-            f"**{evidence}** · {label} · {says}",
-            claim and f"$$\n{claim}\n$$",
-            detail,
-            erratum and f"**Erratum.** {erratum}",
-        ]
-        record = {
-            "paper": self.paper,
-            "items": items,
-            "evidence": evidence,
-            "says": says,
-            "claim": claim,
-            "detail": detail,
-            "erratum": erratum,
-            **({"source": source} if source else {}),
-        }
-        page.publish(
-            {
-                "text/markdown": "\n\n".join(filter(None, blocks)),
-                "text/plain": f"{evidence} {label}: {says}",
-            },
-            fastrates={"step": record},
-        )
+        record = {"paper": self.paper, "items": items, "evidence": evidence, "says": says}
+        record |= {"claim": claim, "detail": detail, "erratum": erratum}
+        publish(record | {name: value for name, value in extra.items() if value})
+
+
+def publish(record: dict[str, Any]) -> None:
+    """Display a step, and leave its record in the output."""
+    evidence, label, says = record["evidence"], _label(record["items"]), record["says"]
+    blocks = [
+        f"**{evidence}** · {label} · {says}",
+        record["claim"] and f"$$\n{record['claim']}\n$$",
+        record["detail"],
+        record["erratum"] and f"**Erratum.** {record['erratum']}",
+    ]
+    page.publish(
+        {
+            "text/markdown": "\n\n".join(filter(None, blocks)),
+            "text/plain": f"{evidence} {label}: {says}",
+        },
+        fastrates={"step": record},
+    )
 
 
 def failure(expected: str, verdict: Verdict) -> StepFailed:
