@@ -20,7 +20,7 @@ def refutes(claim, where, witness):
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
     """A busy machine must not turn a verdict into a time-out."""
-    monkeypatch.setattr(checker, "_SECONDS", 120)
+    monkeypatch.setattr(checker, "SECONDS", 120)
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ def test_refutes_an_integral_only_where_it_converges():
     ids=["degree", "root", "tower", "digits", "sum", "exponent", "integral"],
 )
 def test_huge_true_claims_come_back_unrefuted(claim, monkeypatch):
-    monkeypatch.setattr(checker, "_SECONDS", 1)
+    monkeypatch.setattr(checker, "SECONDS", 1)
     assert check(claim).status != "refuted"
 
 

@@ -104,3 +104,13 @@ def test_a_failed_step_shows_its_verdict_first(monkeypatch):
         paper.proved("(1)", "", "x^2 > 0", "x >= 0")
     (markdown,) = outputs
     assert all(part in markdown for part in ("x^{2} > 0", r"For $x \geq 0$", "False at $x = 0$"))
+
+
+def test_a_step_in_sympy_has_a_source_too(shown):
+    paper.refuted("(1)", "", x**2 <= x, [x > 0], witness={x: 3}, erratum="e")
+    assert shown[0]["source"] == {
+        "claim": "x**2 <= x",
+        "where": ["x > 0"],
+        "integers": "",
+        "witness": {"x": "3"},
+    }

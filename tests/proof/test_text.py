@@ -12,7 +12,7 @@ import sympy as sp
 from fastrates import check
 from fastrates.proof import typeset, wire
 from fastrates.proof.densities import density
-from fastrates.proof.question import as_text
+from fastrates.proof.source import as_text
 from fastrates.proof.text import TextError, parse, write
 
 
@@ -324,3 +324,24 @@ def test_damaged_text_is_read_or_pointed_at():
 )
 def test_a_claim_is_shown_whole_and_in_its_order(text, tex):
     assert typeset.claim_tex(parse(text)) == tex
+
+
+def test_decimals_are_shown_as_typed():
+    shown = check("0.88*x < 1/4 + 2e-3^x - 1e-9", "x < -.5")._repr_markdown_()
+    assert r"0.88 x < \frac{1}{4} + \left(2 \cdot 10^{-3}\right)^{x} - 10^{-9}" in shown
+    assert "For $x < - .5$" in shown
+
+
+def test_a_long_line_is_broken_and_loses_nothing():
+    claim = parse(" + ".join(f"x_{i}" for i in range(40)) + " <= y - z")
+    rows = typeset.claim_tex(claim).replace(r"\begin{gathered}", "").replace(r"\end{gathered}", "")
+    assert rows.count("[4pt]") == 2 and rows.replace(r" \\[4pt] {}", "") == typeset.tex(claim)
+
+
+def test_any_names_can_be_written_as_text():
+    names = ["E", "pi", "and", r"\hat\mu", "hatmu", "v_{T+1}", "a^*", "1", "f"]
+    symbols = [*map(sp.Symbol, names), sp.Dummy("t"), sp.Dummy("t")]
+    calls = [sp.Function(name)(symbols[0]) for name in ("beta", "sqrt", "f", "O", "Sum")]
+    tree = parse(as_text(sp.Add(*symbols, *calls) > 0, [])["claim"])
+    assert len(tree.free_symbols) == len(symbols)
+    assert len(tree.atoms(sp.core.function.AppliedUndef)) == len(calls)

@@ -13,7 +13,8 @@ from fastrates.proof.question import Question, ask, exact
 from fastrates.proof.text import Integers, Names, parse, write
 from fastrates.proof.verbatim import free_symbols
 
-_SECONDS = 7.5
+#: The CPU time that the rules may spend on one claim.
+SECONDS = 7.5
 _COLLAPSED = (
     "SymPy turned {} into {} as it was typed, and its reasons are not always sound; "
     'write it as text, as in check("x/x == 1", where=["x > 0"])'
@@ -124,9 +125,9 @@ def check(
     return _decide(ask(claim, where, integers, names), vacuous=False)
 
 
-def follows(claim: sp.Basic, where: Any = ()) -> Verdict:
+def follows(claim: Any, where: Any = (), integers: Integers = ()) -> Verdict:
     """Decide as :func:`check` does, but prove any claim whose hypotheses hold nowhere."""
-    return _decide(ask(claim, where), vacuous=True)
+    return _decide(ask(claim, where, integers), vacuous=True)
 
 
 def refutation(
@@ -174,12 +175,14 @@ def _decide(question: Question, vacuous: bool) -> Verdict:
 
 
 def _run(question: Question, **how: Any) -> tuple[Any, dict[Any, sp.Basic] | None, str]:
-    job = supervisor.Job(question.claim, question.where, question.symbols, _SECONDS, **how)
+    job = supervisor.Job(question.claim, question.where, question.symbols, SECONDS, **how)
     return supervisor.run(job)
 
 
 def _collapsed(question: Question, vacuous: bool) -> str:
     """Say what SymPy decided before the checker could see it, if anything."""
+    if question.source:
+        return "the claim compares nothing" if isinstance(question.claim, BooleanAtom) else ""
     if isinstance(question.claim, BooleanAtom):
         return _COLLAPSED.format("the claim", question.claim)
     if sp.false in question.where and not vacuous:

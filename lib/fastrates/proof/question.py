@@ -1,7 +1,8 @@
 """What a caller asks: a claim and its hypotheses, as text or as SymPy's, read and validated."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Rational
 from typing import Any
 
 import sympy as sp
@@ -9,8 +10,10 @@ from sympy.core.function import AppliedUndef
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from fastrates.proof.densities import OfDensity
-from fastrates.proof.text import Integers, Names, Reading, write
-from fastrates.proof.verbatim import build, free_symbols, is_statement, require_modest
+from fastrates.proof.source import as_text
+from fastrates.proof.text import Integers, Names, Reading
+from fastrates.proof.verbatim import build, free_symbols, is_statement, require_modest, walk
+from fastrates.proof.writing import arranged
 
 MAX_HYPOTHESES = 1000
 _SIGNS = {
@@ -47,13 +50,14 @@ def ask(claim: Any, where: Any, integers: Integers = (), names: Names | None = N
         for name, value in [("claim", claim), *(("where", hypothesis) for hypothesis in given)]
         if not isinstance(value, str)
     ]
-    reading = Reading({**_names_in(ready), **(names or {})}, integers)
+    meanings = {name: _readable(name, value) for name, value in (names or {}).items()}
+    reading = Reading({**_names_in(ready), **meanings}, integers)
     kept = [h for h in given if not (isinstance(h, str) and reading.declares(h))]
     stated, *hypotheses = [
         _validated(name, reading.statement(value)) if isinstance(value, str) else value
         for name, value in [("claim", claim), *(("where", hypothesis) for hypothesis in kept)]
     ]
-    means = [call.mean for call in _parts([stated, *hypotheses]) if isinstance(call, OfDensity)]
+    means = [call.mean for call in walk([stated, *hypotheses]) if isinstance(call, OfDensity)]
     symbols = sorted(free_symbols(stated, *hypotheses, *means), key=_place)
     _require_distinct(symbols)
     for symbol in symbols:
@@ -64,35 +68,25 @@ def ask(claim: Any, where: Any, integers: Integers = (), names: Names | None = N
     every = tuple(dict.fromkeys(h for h in hypotheses if h is not sp.true))
     if not isinstance(claim, str):
         return Question(stated, every, symbols, remarks=tuple(reading.remarks))
-    if ready or names:
+    if ready or reading.borrowed:
         source = as_text(stated, every)
     else:
         source = {"claim": claim, "where": given, "integers": " ".join(sorted(reading.integers))}
     return Question(stated, every, symbols, source, tuple(reading.remarks))
 
 
-def as_text(claim: sp.Basic, where: Iterable[sp.Basic]) -> dict[str, Any]:
-    """Return the arguments of ``check`` that ask, as text, what these trees do."""
-    trees = [claim, *where]
-    calls = [part for part in _parts(trees) if isinstance(part, AppliedUndef | OfDensity)]
-    densities: list[Any] = [
-        getattr(f, "integrand", f.func) for f in calls if isinstance(f, OfDensity)
-    ]
-    declared = [f"density({f.__name__}, mean={write(f.mean)})" for f in dict.fromkeys(densities)]
-    unknowns = [*free_symbols(*trees), *calls]
-    unknowns += [part.args[1] for part in _parts(trees) if isinstance(part, sp.Limit)]
-    return {
-        "claim": write(claim),
-        "where": [*declared, *map(write, trees[1:])],
-        "integers": " ".join(sorted({u.name for u in unknowns if u.is_integer})),
-    }
-
-
-def _parts(trees: Iterable[sp.Basic]) -> Iterator[sp.Basic]:
-    waiting = list(trees)[::-1]
-    while waiting:
-        yield (part := waiting.pop())
-        waiting += part.args[::-1]
+def _readable(name: str, meaning: Any) -> Any:
+    """Put a named formula, which SymPy has sorted, in an order that reads well in the claim."""
+    if isinstance(meaning, sp.FunctionClass):
+        return meaning
+    if callable(meaning):
+        return lambda *args: _readable(name, meaning(*args))
+    if not isinstance(meaning, sp.Basic | Rational | float):
+        raise TypeError(
+            f"names[{name!r}] must be a SymPy expression or a function, not {meaning!r}"
+        )
+    require_modest(f"names[{name!r}]", formula := sp.sympify(meaning, strict=True))
+    return arranged(formula)
 
 
 def _place(symbol: sp.Symbol) -> tuple[str, int]:
@@ -101,7 +95,7 @@ def _place(symbol: sp.Symbol) -> tuple[str, int]:
 
 def _names_in(trees: list[sp.Basic]) -> dict[str, Any]:
     """Let text that stands beside SymPy's own trees speak of their symbols and functions."""
-    calls = [part.func for part in _parts(trees) if isinstance(part, AppliedUndef | OfDensity)]
+    calls = [part.func for part in walk(trees) if isinstance(part, AppliedUndef | OfDensity)]
     return {f.__name__: f for f in calls} | {s.name: s for s in free_symbols(*trees)}
 
 
@@ -126,7 +120,7 @@ def _validated(name: str, value: Any) -> sp.Basic:
     if isinstance(value, sp.Basic):
         require_modest(name, value)
     _require_statement(name, value)
-    for part in _parts([value]):
+    for part in walk([value]):
         if isinstance(part, sp.Float):
             exact(part)
         is_unknown = isinstance(part, sp.Symbol | AppliedUndef)
@@ -155,7 +149,7 @@ def _require_statement(name: str, value: Any) -> None:
 def exact(value: Any) -> sp.Basic:
     """Return the value as SymPy's, or say how to write its floats exactly."""
     value = sp.sympify(value, strict=True)
-    for number in (part for part in _parts([value]) if isinstance(part, sp.Float)):
+    for number in (part for part in walk([value]) if isinstance(part, sp.Float)):
         spelt = sp.Rational(str(number))
         simple = spelt.limit_denominator(1000)
         spelt = simple if abs(simple - spelt) <= abs(spelt) / 10**14 else spelt

@@ -11,6 +11,7 @@ from fastrates import page
 from fastrates.inputs import finite
 from fastrates.proof import typeset
 from fastrates.proof.checker import Verdict, check, refutation
+from fastrates.proof.source import as_text
 from fastrates.proof.text import Integers, Names, write
 
 Items = str | Sequence[str]
@@ -90,7 +91,7 @@ class Steps:
         )
         if verdict is None:
             raise StepFailed(f"{item}: {witness} does not refute {claim}")
-        self._decided(item, says, "refuted", verdict, erratum, fault=fault)
+        self._decided(item, says, "refuted", verdict, erratum, witness is not None, fault=fault)
 
     def tested(
         self,
@@ -145,14 +146,22 @@ class Steps:
         self._show(item, says, "definition", erratum)
 
     def _decided(
-        self, item: Items, says: str, wanted: str, verdict: Verdict, erratum: str, **extra: Any
+        self,
+        item: Items,
+        says: str,
+        wanted: str,
+        verdict: Verdict,
+        erratum: str,
+        with_witness: bool = False,
+        **extra: Any,
     ) -> None:
         if verdict.status != wanted:
             raise failure(f"{_label(item)} should be {wanted}", verdict)
         if isinstance(verdict.claim, sp.Rel) and verdict.claim.lhs == verdict.claim.rhs:
             raise StepFailed(f"{item}: both sides are the same expression, so nothing is checked")
         claim, detail = typeset.verdict_tex(verdict), typeset.evidence_text(verdict)
-        self._show(item, says, wanted, erratum, claim, detail, source=verdict.source, **extra)
+        source = _source(verdict, with_witness)
+        self._show(item, says, wanted, erratum, claim, detail, source=source, **extra)
 
     def _show(
         self,
@@ -195,6 +204,13 @@ def failure(expected: str, verdict: Verdict) -> StepFailed:
     return StepFailed(
         f"{expected}, but is {verdict!r}\n  claim: {write(verdict.claim)}\n  where: {where}"
     )
+
+
+def _source(verdict: Verdict, with_witness: bool) -> dict[str, Any]:
+    """Return the step as text for a reader to edit: the author's own, if it stands alone."""
+    witness = verdict.witness if with_witness else None
+    claim, *where = typeset.shown(verdict)
+    return as_text(claim, where, witness) | (verdict.source or {})
 
 
 def _label(item: Items) -> str:

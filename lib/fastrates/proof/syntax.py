@@ -93,7 +93,8 @@ def tree(source: str) -> Node:
     return result
 
 
-def _tokens(source: str) -> list[Node]:
+def tokens(source: str) -> list[Node]:
+    """Split the text into numbers, names and signs, and mark its end."""
     found = []
     for match in _TOKEN.finditer(source):
         kind, text = str(match.lastgroup), match[0]
@@ -112,7 +113,7 @@ class _Parser:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self.waiting = _tokens(source)[::-1]
+        self.waiting = tokens(source)[::-1]
         self.depth = 0
         # Between the bars of an absolute value, a bar closes it and does not mean "or".
         self.in_bars = False

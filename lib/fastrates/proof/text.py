@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import sympy as sp
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from fastrates.proof.densities import OfDensity, density
+from fastrates.proof.densities import OfDensity, named_density
 from fastrates.proof.syntax import Node, TextError, mistake, tree
 from fastrates.proof.verbatim import build, is_statement, require_modest
 from fastrates.proof.vocabulary import CONSTANTS, RELATIONS, SHORTHANDS, function_named
@@ -59,6 +59,9 @@ class Reading:
         self.integers = _listed(integers)
         # What a reader might have meant otherwise, to be said with the verdict.
         self.remarks: list[str] = []
+        # Whether some text used a meaning from `names`, and so cannot stand alone.
+        self.borrowed = False
+        self._given_names = frozenset(self.names)
         self._variables: set[str] = set()
         # For each unknown function, its number of arguments and where it is first called.
         self._functions: dict[str, tuple[int, str, int]] = {}
@@ -87,11 +90,9 @@ class Reading:
         value = self._number(_unlabelled(mean, "mean"))
         if not _is_polynomial(value):
             self._fail(mean, "a mean may only add and multiply names and numbers")
-        f = density(name.text.removeprefix("f_"), value)
-        taken = [g.__name__ for g in self.names.values() if _is_density(g)]
-        if name.text in self.names or f.__name__ in taken:
-            self._fail(name, f"{f.__name__} is declared twice")
-        self.names[name.text] = f
+        f = named_density(name.text, value)
+        if self.names.setdefault(name.text, f) is not f:
+            self._fail(name, f"{name.text} already has a meaning")
         return True
 
     def _whole(self, source: str, meaning: Callable[[Node], sp.Basic]) -> sp.Basic:
@@ -116,6 +117,7 @@ class Reading:
         return value
 
     def _value(self, node: Node) -> sp.Basic:
+        self.borrowed |= node.text.partition(".")[0] in self._given_names
         first = node.parts[0] if node.parts else node
         match node.kind:
             case "number":

@@ -4,7 +4,7 @@ SymPy's constructors simplify, reorder and compare in floating point, and so do 
 ``pickle``, which call them. The functions here do none of that.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import sympy as sp
 from sympy.concrete.expr_with_limits import ExprWithLimits
@@ -50,6 +50,14 @@ def replace(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
     if expr in values or not expr.args:
         return values.get(expr, expr)
     return build(expr.func, *(replace(arg, values) for arg in expr.args))
+
+
+def walk(trees: Iterable[sp.Basic]) -> Iterator[sp.Basic]:
+    """Yield every part of the trees, in the order of writing."""
+    waiting = list(trees)[::-1]
+    while waiting:
+        yield (part := waiting.pop())
+        waiting += part.args[::-1]
 
 
 def free_symbols(*trees: sp.Basic) -> set[sp.Symbol]:

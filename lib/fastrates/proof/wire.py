@@ -9,7 +9,7 @@ from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.core.function import Application, UndefinedFunction
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from fastrates.proof.densities import OfDensity, density
+from fastrates.proof.densities import OfDensity, named_density
 from fastrates.proof.verbatim import build
 from fastrates.proof.vocabulary import unread
 
@@ -43,7 +43,7 @@ def _operation(kind: Any) -> Any:
     if issubclass(kind, OfDensity):
         if kind.is_continuous:
             return getattr, (kind.integrand, "lower_mean" if kind.degree else "cdf")
-        return density, (kind.__name__.removeprefix("f_"), kind.mean)
+        return named_density, (kind.__name__, kind.mean)
     if isinstance(kind, UndefinedFunction):
         return NotImplemented
     if _is_ours(kind) and kind is not unread(kind.__name__):

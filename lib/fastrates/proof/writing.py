@@ -1,4 +1,4 @@
-"""From a SymPy tree back to text or TeX, in the tree's own order and with nothing evaluated."""
+"""From a SymPy tree back to text, in the tree's own order and with nothing evaluated."""
 
 from decimal import Decimal
 from itertools import pairwise
@@ -62,6 +62,23 @@ def indicated(expr: sp.Basic) -> sp.Basic | None:
     if isinstance(expr, sp.Piecewise) and [case.expr for case in expr.args] == [1, 0]:
         return expr.args[0].cond if expr.args[1].cond is sp.true else None
     return None
+
+
+def arranged(expr: sp.Basic) -> sp.Basic:
+    """Give a tree that SymPy evaluated, and whose order is lost, the order that SymPy prints."""
+    if not expr.args or isinstance(expr, sp.CRootOf):
+        return expr
+    if expr.is_Pow and expr.exp.is_Rational and expr.exp < 0 and expr.exp != -1:
+        return build(sp.Pow, build(sp.Pow, arranged(expr.base), -expr.exp), sp.S.NegativeOne)
+    args = [arranged(arg) for arg in expr.args]
+    if expr.is_Add:
+        args.sort(key=lambda term: (without_minus(term) is not None, term.is_Rational))
+    if expr.is_Mul:
+        if args[0].is_Rational and not args[0].is_Integer:
+            top, bottom = map(sp.Integer, (args[0].p, args[0].q))
+            args[:1] = [top] * (top != 1) + [build(sp.Pow, bottom, sp.S.NegativeOne)]
+        args.sort(key=lambda factor: divisor(factor) is not None)
+    return build(expr.func, *args)
 
 
 def write(expr: sp.Basic) -> str:
