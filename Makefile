@@ -1,17 +1,25 @@
 PYTHON ?= python3
+PORT ?= 8000
 BIN := .venv/bin
 # Written last, so that a set-up that was interrupted starts again.
 READY := .venv/ready
 
-.PHONY: book test test-browser lint lab pdf bench mutants seeds refresh clean
+.PHONY: book site serve test test-browser lint lab pdf bench mutants seeds sweep refresh clean
 
 book: $(READY)
 	$(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going
 
+# The book with the checker in its pages. This alone needs npm.
+site: book
+	$(BIN)/python book/_ext/in_page.py
+
+serve: site
+	PORT=$(PORT) $(BIN)/python book/_ext/serving.py
+
 test: $(READY)
 	$(BIN)/pytest --nbval --nbval-current-env --numprocesses auto --dist loadscope
 
-test-browser: book
+test-browser: site
 	$(BIN)/pytest tests/browser --numprocesses auto
 
 lint: $(READY)
@@ -19,8 +27,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-lab: $(READY)
-	$(BIN)/jupyter lab book/index.ipynb --ServerApp.root_dir=.
+lab: book
+	$(BIN)/python book/_ext/lab.py
+	$(BIN)/jupyter lab lab/index.ipynb --ServerApp.root_dir=lab
 
 pdf: $(READY)
 	@command -v latexmk >/dev/null && command -v xelatex >/dev/null || { \
@@ -30,7 +39,7 @@ pdf: $(READY)
 	cd _build/latex && latexmk -xelatex -silent -halt-on-error fastrates.tex
 	@echo "The PDF is _build/latex/fastrates.pdf"
 
-bench: .venv/peers
+bench: .venv/peers $(if $(filter in_page,$(or $(ONLY),in_page)),site)
 	$(BIN)/python tests/benchmarks/run.py $(ONLY)
 
 mutants: $(READY)
@@ -38,6 +47,9 @@ mutants: $(READY)
 
 seeds: $(READY)
 	$(BIN)/python book/_ext/notebooks.py seeds $(NB)
+
+sweep: $(READY)
+	$(BIN)/python book/_ext/notebooks.py sweep $(NB)
 
 refresh: $(READY)
 	$(BIN)/python book/_ext/notebooks.py refresh $(NB) $(if $(DRAFT),--draft $(DRAFT))

@@ -24,6 +24,7 @@ sphinx:
   extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx-mathjax-offline]
   local_extensions:
     bookext: book/_ext
+    in_page: book/_ext
   config:
     autodoc_typehints: none
     autodoc_member_order: bysource

@@ -21,7 +21,10 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      - run: make book
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: make site
       - uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html
