@@ -127,7 +127,7 @@ class Ledger:
 
     def derivations(self, paper: str, item: str) -> list[Step]:
         """Return the conclusions of a result: one for each of its parts."""
-        return [step for step in self.on(paper, item) if step.evidence == "derived"]
+        return [s for s in self.on(paper, item) if s.evidence == "derived" and s.items[0] == item]
 
     def is_derived(self, paper: str, item: str) -> bool:
         """Return whether a result is derived end to end, with no gap under any part of it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import product
 from typing import Protocol
 
@@ -37,6 +38,7 @@ class Prover(Protocol):
     """What this module needs of the tactics."""
 
     existing: dict[Fact, None]
+    standing: dict[Fact, None]
 
     def definitions_in(self, expr: sp.Basic) -> list[moves.Definition]: ...
     def prove(self, goal: sp.Basic, facts: list[Fact]) -> Fact: ...
@@ -81,10 +83,12 @@ def _is_plain(parts: Pieces) -> bool:
 
 
 class Expander:
-    """Works within one step, whose facts it may use."""
+    """Works within one step, whose facts it may use. If `thrifty`, it adds no assumption."""
 
-    def __init__(self, prover: Prover, facts: list[Fact]) -> None:
-        self.prover, self.facts = prover, facts
+    def __init__(self, prover: Prover, facts: list[Fact], thrifty: bool = False) -> None:
+        self.prover, self.thrifty = prover, thrifty
+        self._premises = {p for fact in [*facts, *prover.standing] for p in fact.premises}
+        self.facts = [*facts, *map(rules.assume, moves.suppositions(facts))]
 
     def existence(self, term: sp.Expr) -> Fact | None:
         """Return the fact that the term exists, if that can be shown."""
@@ -101,7 +105,9 @@ class Expander:
         if isinstance(term, Mean):
             yield self._on_an_event(term)
             yield self._by_absolute_value(term)
-        if isinstance(term, Operator) and (not is_explicit(term)):
+        if isinstance(term, Operator) and not (
+            is_explicit(term) and term.args[0] in free(term.args[1])
+        ):
             yield from self.expansions(term)
         if names := self.prover.definitions_in(term):
             longhand = moves.written_out(term, names)
@@ -114,19 +120,22 @@ class Expander:
     def _recalled(self, term: sp.Expr) -> Fact | None:
         """Look among the step's facts and all earlier ones, with and without their definitions."""
         wanted = key(Finite(term))
-        for earlier in [*self.facts, *self.prover.existing]:
-            if not earlier.formula.has(Finite):
-                continue
-            for fact in {
-                earlier: 0,
-                moves.unfolded(earlier, self.prover.definitions_in(earlier.formula)): 0,
-            }:
-                rows = choices(fact.formula, [term]) if isinstance(fact.formula, ForAll) else [[]]
-                for case in (moves.specialised(fact, row) for row in rows):
-                    if wanted in map(key, conjuncts(conclusion(case.formula))):
-                        with suppress(StepFailed):
-                            return self._justified(case)
+        earlier = [
+            fact for fact in [*self.facts, *self.prover.existing] if mentions_existence(fact)
+        ]
+        for fact in sorted(earlier, key=self._cost):
+            if self.thrifty and self._cost(fact):
+                break
+            longhand = moves.unfolded(fact, self.prover.definitions_in(fact.formula))
+            for case in (case for form in {fact: 0, longhand: 0} for case in _cases(form, term)):
+                if wanted in map(key, conjuncts(conclusion(case.formula))):
+                    with suppress(StepFailed):
+                        return self._justified(case)
         return None
+
+    def _cost(self, fact: Fact) -> int:
+        """Count the assumptions that the step would gain by using this fact."""
+        return sum(p.kind == "assumption" and p not in self._premises for p in fact.premises)
 
     def _justified(self, fact: Fact) -> Fact:
         """Show the guards and suppositions of an earlier fact from the facts of this step."""
@@ -199,3 +208,13 @@ def conclusion(formula: sp.Basic) -> sp.Basic:
     while isinstance(formula := opened(formula)[1], sp.Implies):
         formula = formula.args[1]
     return formula
+
+
+@lru_cache(maxsize=1 << 12)
+def mentions_existence(fact: Fact) -> bool:
+    return fact.formula.has(Finite)
+
+
+def _cases(fact: Fact, term: sp.Expr) -> list[Fact]:
+    rows = choices(fact.formula, [term]) if isinstance(fact.formula, ForAll) else [[]]
+    return [moves.specialised(fact, row) for row in rows]

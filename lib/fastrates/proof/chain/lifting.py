@@ -86,12 +86,16 @@ class Lifting:
     def _find_existence(self) -> None:
         """Show that each side exists. Failing that, assume it by name of an expectation."""
         sides = list(dict.fromkeys(side for pair in self.pairs for side in pair))
-        expander = Expander(self.tactics, [self.fact, *self.using])
-        for side in sides:
-            if fact := expander.existence(self.on(side)):
-                self.exists[side] = fact
+        cited = len(self.using)
+        for thrifty in (True, False):
+            expander = Expander(self.tactics, [self.fact, *self.using], thrifty)
+            for side in sides:
+                if side not in self.exists and (fact := expander.existence(self.on(side))):
+                    self.exists[side] = fact
+            while any(side not in self.exists and self._squeezed(side) for side in sides):
+                pass
         while missing := [side for side in sides if side not in self.exists]:
-            if any(self._squeezed(side) for side in missing):
+            if self.using[cited:] and any(self._squeezed(side) for side in missing):
                 continue
             lower = [low for low, high in self.pairs if high in missing]
             side = next((side for side in missing if side not in lower), missing[0])

@@ -11,6 +11,7 @@ from fastrates.proof.chain import applying, moves, rules
 from fastrates.proof.chain.balance import balance
 from fastrates.proof.chain.binding import free, is_whole
 from fastrates.proof.chain.display import Notation
+from fastrates.proof.chain.expansion import Expander
 from fastrates.proof.chain.lifting import Lifting
 from fastrates.proof.chain.reading import Language, surely
 from fastrates.proof.chain.report import Report
@@ -215,6 +216,15 @@ class Proof:
         limit: Lim = self._language.term(f"Limit(1, {over}, oo)")
         return self._lift(limit, fact, claim, using)
 
+    def expand(self, term: str, using: Facts = ()) -> Fact:
+        """Return the equation that expands a mean, sum, integral or limit by linearity."""
+        operator, facts = self._language.term(term), _facts("using", using)
+        if not isinstance(operator, Operator):
+            raise ValueError(f"term must be one mean, sum, integral or limit, not {term}")
+        if not (equation := next(Expander(self._tactics, facts).expansions(operator), None)):
+            raise StepFailed(f"{term} does not split into parts that are known to exist")
+        return self._learnt(equation)
+
     def sup_at_most(self, term: str, bound: Any, using: Facts = (), *, inside: Any = 0) -> Fact:
         """Bound a supremum by what bounds each value. `inside` is any point of its range."""
         points = map(self._language.term, (bound, inside))
@@ -266,7 +276,7 @@ class Proof:
         return self._learnt(self._report.gap(item, name, says, gap))
 
     def conclude(
-        self, item: str, says: str, fact: Fact, *, part: str = "", erratum: str = ""
+        self, item: Items, says: str, fact: Fact, *, part: str = "", erratum: str = ""
     ) -> Fact:
         """Display a result with all that it rests on. `use` then knows it as "paper item part"."""
         return self._report.conclusion(item, part, says, *_facts("fact", [fact]), erratum)

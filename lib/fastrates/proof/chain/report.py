@@ -88,8 +88,9 @@ class Report:
         self._publish([item], "argued", f"Gap: {name}. {says}", claim, when, "", fact, gap=name)
         return fact
 
-    def conclusion(self, item: str, part: str, says: str, fact: Fact, erratum: str) -> Fact:
-        name = f"{self.paper} {item} {part}".strip()
+    def conclusion(self, item: Items, part: str, says: str, fact: Fact, erratum: str) -> Fact:
+        items = [item] if isinstance(item, str) else list(item)
+        name = f"{self.paper} {items[0]} {part}".strip()
         whole = self._without_abbreviations(fact)
         premises = self._in_order(whole)
         sources = frozenset(source for source in whole.sources if source.kind != "step")
@@ -104,7 +105,7 @@ class Report:
         claim, when = self.notation.displayed(fact.formula)
         stated = [[p.kind, p.name, self.notation.sentence(p.formula)] for p in premises]
         extra = {"part": part, "premises": stated, "result": result.to_json()}
-        self._publish([item], "derived", says, claim, when, erratum, fact, **extra)
+        self._publish(items, "derived", says, claim, when, erratum, fact, **extra)
         return rules.named(fact, name)
 
     def _without_abbreviations(self, fact: Fact) -> Fact:
