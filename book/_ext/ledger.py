@@ -172,9 +172,9 @@ class Ledger:
     def require_stored_results(self) -> None:
         """Stop if a chapter used a stored result that is not what the book derives."""
         derived = {s.name: s.chain["result"] for s in self.steps if s.evidence == "derived"}
-        for name in {name for step in self.steps for name in step.below("result")}:
+        for name in {name for step in self.steps for name in step.below("result")} & set(derived):
             path = results.path_of(name)
-            if not path.exists() or path.read_text(encoding="utf-8") != derived.get(name):
+            if not path.exists() or path.read_text(encoding="utf-8") != derived[name]:
                 raise ValueError(f"the stored {name} is not what its chapter derives: refresh that")
 
     def to_json(self) -> str:

@@ -125,7 +125,8 @@ def _hypothesis(tactics: Tactics, hypothesis: sp.Basic, using: list[Fact]) -> Fa
     """Try it as it stands, then as a definition, then from the cited facts that bear on it."""
     names = tactics.definitions_in(hypothesis)
     own = [name.fact for name in names]
-    for facts in (using, list(tactics.standing), own):
+    taken = [rules.assume(premise) for premise in tactics.premises.values()]
+    for facts in (using, list(tactics.standing), taken):
         if moves.is_evident(hypothesis, facts):
             return tactics.prove(hypothesis, facts)
     if moves.is_evident(opened(moves.written_out(hypothesis, names))[1], []):

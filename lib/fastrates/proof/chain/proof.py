@@ -7,12 +7,13 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import BooleanAtom
 
-from fastrates.proof.chain import applying, moves, rules
+from fastrates.proof.chain import applying, moves, results, rules
 from fastrates.proof.chain.balance import balance
 from fastrates.proof.chain.binding import free, is_whole
 from fastrates.proof.chain.display import Notation
 from fastrates.proof.chain.expansion import Expander
 from fastrates.proof.chain.lifting import Lifting
+from fastrates.proof.chain.matching import subterms
 from fastrates.proof.chain.reading import Language, surely
 from fastrates.proof.chain.report import Report
 from fastrates.proof.chain.rules import Fact, Premise, Source
@@ -22,7 +23,6 @@ from fastrates.proof.chain.terms import (
     OUTCOME,
     Area,
     Call,
-    Function,
     Lim,
     Mean,
     Operator,
@@ -114,10 +114,20 @@ class Proof:
             self._language.integers.add(head)
         symbol = self._language.symbol(head)
         equation = build(sp.Eq, Call(symbol, *parameters) if parameters else symbol, body)
-        fact = self._premise("definition", f"definition of {head}", for_all(parameters, equation))
-        meaning = Function(parameters, body) if parameters else body
-        self._tactics.definitions[head] = moves.Definition(symbol, meaning, fact)
-        return fact
+        return self._premise("definition", f"definition of {head}", for_all(parameters, equation))
+
+    def adopt(self, result: str) -> dict[str, Fact]:
+        """Take on the assumptions and definitions of a result, and return them by name."""
+        if not (found := results.find(result)):
+            raise ValueError(f"result must be one of {', '.join(results.names())}, not {result!r}")
+        facts = {}
+        for kind, name, formula in found.premises:
+            self._language.integers |= {s.name for s in formula.atoms(sp.Symbol) if s.is_integer}
+            calls = [term for term in subterms(formula) if isinstance(term, Call)]
+            self._language.random |= {c.args[0].name for c in calls if c.args[-1] == OUTCOME}
+            fact = self._premise(kind, name, formula)
+            facts[name] = fact if kind == "definition" else self._learnt(applying.at_outcome(fact))
+        return facts
 
     def suppose(self, claim: Claim) -> Fact:
         """Take a case, or a condition on an arbitrary variable, until a later step removes it."""
@@ -290,7 +300,11 @@ class Proof:
             raise TypeError(f"name must be text, and comes first; got {name!r}")
         self._tactics.replace(premise := Premise(kind, name, formula))
         self._done = {asked: fact for asked, fact in self._done.items() if premise.agrees(fact)}
-        return rules.assume(premise)
+        fact = rules.assume(premise)
+        if kind == "definition":
+            symbol, meaning = applying.defined(formula)
+            self._tactics.definitions[symbol.name] = moves.Definition(symbol, meaning, fact)
+        return fact
 
     def _claim(self, claim: Claim) -> sp.Basic:
         if isinstance(claim, bool | BooleanAtom):
