@@ -39,8 +39,8 @@ def _box(step: Step, blocks: list[str], name: str = "") -> str:
 
 
 def _heading(step: Step) -> str:
-    part = step.chain.get("part", "")
-    return f"{badge(standing(step))} **{', '.join(step.items)}{part and f' {part}'}**"
+    items = [step.name.removeprefix(f"{step.paper} "), *step.items[1:]]
+    return f"{badge(standing(step))} **{', '.join(items)}**"
 
 
 def step_box(step: Step, *, html: bool = False) -> str:

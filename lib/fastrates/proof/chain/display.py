@@ -95,6 +95,7 @@ class Notation:
             body = r" \implies ".join(map(self.tex, [*guards, core]))
             return rf"\left(\forall {names} \colon {body}\right)" if names else body
         parts = [self.tex(arg) for arg in args]
+        under = rf" \text{{ under }} {parts[3]}" if parts[3:] else ""
         match expr:
             case Mean() if name == "Prob":
                 return rf"\mathbb{{P}}\left({parts[0]}\right)"
@@ -107,9 +108,9 @@ class Notation:
                 return rf"\left({parts[0]}\right)_{{{parts[1]}}}"
             case Drawn():
                 given = rf" \mid {parts[2]}" if args[2] != 0 else ""
-                return rf"{parts[0]}{given} \sim {parts[1]}"
+                return rf"{parts[0]}{given} \sim {parts[1]}{under}"
             case Independent():
-                return rf"{parts[0]} \overset{{\text{{iid}}}}{{\sim}} {parts[2]}"
+                return rf"{parts[0]} \overset{{\text{{iid}}}}{{\sim}} {parts[2]}{under}"
         assert isinstance(expr, Finite)
         return rf"{parts[0]} \text{{ exists}}"
 
