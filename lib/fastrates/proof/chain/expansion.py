@@ -215,6 +215,7 @@ def mentions_existence(fact: Fact) -> bool:
     return fact.formula.has(Finite)
 
 
+@lru_cache(maxsize=1 << 16)
 def _cases(fact: Fact, term: sp.Expr) -> list[Fact]:
     rows = choices(fact.formula, [term]) if isinstance(fact.formula, ForAll) else [[]]
     return [moves.specialised(fact, row) for row in rows]

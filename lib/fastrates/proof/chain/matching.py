@@ -88,6 +88,8 @@ def _match(pattern: sp.Basic, term: sp.Basic, variables: frozenset) -> Choice | 
         return {pattern: term} if fits and (is_whole(term) or not pattern.is_integer) else None
     if pattern.func != term.func or len(pattern.args) != len(term.args):
         return None
+    if isinstance(pattern, Binder):
+        pattern = _with_variable(pattern, term.args[0])
     named = isinstance(pattern, Call | Binder)
     if named and pattern.args[0] != term.args[0]:
         return None
@@ -97,3 +99,12 @@ def _match(pattern: sp.Basic, term: sp.Basic, variables: frozenset) -> Choice | 
     for part, other in zip(pattern.args[named:], term.args[named:], strict=True):
         choice = _joined(choice, _match(part, other, variables))
     return choice
+
+
+def _with_variable(binder: sp.Basic, x: sp.Symbol) -> sp.Basic:
+    """Rename the bound variable, if nothing is in the way."""
+    old, *args = binder.args
+    if x in free(binder) or x.is_integer != old.is_integer:
+        return binder
+    inner = [substitute(arg, {old: x}) for arg in args[: binder.scope]]
+    return binder.func(x, *inner, *args[binder.scope :])

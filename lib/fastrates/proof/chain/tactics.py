@@ -10,7 +10,7 @@ from contextlib import suppress
 import sympy as sp
 
 from fastrates.proof.chain import moves, rules
-from fastrates.proof.chain.binding import free, fresh, key, substitute
+from fastrates.proof.chain.binding import free, fresh, is_variable, key, substitute
 from fastrates.proof.chain.expansion import Expander, conclusion
 from fastrates.proof.chain.matching import choices, unknowns
 from fastrates.proof.chain.moves import Definition
@@ -50,7 +50,9 @@ class Tactics:
             return fact
         for part in moves.parts(fact):
             if any(isinstance(s, Finite) for s in conjuncts(conclusion(part.formula))):
-                self.existing[part] = None
+                spoken = self.fixed.union({OUTCOME}, *(free(p.formula) for p in part.premises))
+                arbitrary = sorted(filter(is_variable, free(part.formula) - spoken), key=str)
+                self.existing |= dict.fromkeys([part, moves.generalised(part, arbitrary)])
         return fact
 
     def replace(self, premise: Premise) -> None:
@@ -73,9 +75,9 @@ class Tactics:
     def prove(self, goal: sp.Basic, facts: Sequence[Fact]) -> Fact:
         """Return the goal as a fact, or raise StepFailed."""
         facts = [*facts, *map(rules.assume, moves.suppositions(facts))]
-        if moves.is_evident(goal, facts):
-            return rules.follows(goal, self._needed(goal, facts))
         general = [part for part in conjuncts(goal) if isinstance(part, ForAll | sp.Implies)]
+        if fact := self._evident(goal, facts):
+            return fact
         if not general:
             return self._unfolding(goal, facts)
         shown = [self._introduce(part, facts) for part in general]
@@ -129,6 +131,15 @@ class Tactics:
             goal, [covered, *conditionals, *simple, *self._standing(statements, [])]
         )
 
+    def _evident(self, goal: sp.Basic, facts: Sequence[Fact]) -> Fact | None:
+        """Return a goal that the facts state, unless its guard might yet remove a supposition."""
+        if not moves.is_evident(goal, facts):
+            return None
+        fact = rules.follows(goal, self._needed(goal, facts))
+        stated = {key(part) for other in facts for part in conjuncts(other.formula)}
+        guarded = any(isinstance(s, sp.Implies) and key(s) not in stated for s in conjuncts(goal))
+        return None if guarded and moves.suppositions([fact]) else fact
+
     @staticmethod
     def _needed(goal: sp.Basic, facts: Sequence[Fact]) -> list[Fact]:
         """Drop the facts that an evident goal does without."""
@@ -140,8 +151,8 @@ class Tactics:
 
     def _introduce(self, goal: sp.Basic, facts: list[Fact]) -> Fact:
         """Prove "for all x, if G then C": take an arbitrary x, suppose G, and prove C."""
-        if moves.is_evident(goal, facts):
-            return self.prove(goal, facts)
+        if fact := self._evident(goal, facts):
+            return fact
         layers: list[sp.Symbol | Premise] = []
         core, guards = goal, []
         while isinstance(core, ForAll | sp.Implies):
