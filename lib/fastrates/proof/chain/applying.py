@@ -1,7 +1,7 @@
 """Apply a general statement, cases or induction to one's own facts. Nothing here is trusted."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 
 from fastrates.proof.chain import moves, results, rules
-from fastrates.proof.chain.binding import free, fresh, substitute
+from fastrates.proof.chain.binding import free, fresh, key, substitute
 from fastrates.proof.chain.matching import opened, subterms
 from fastrates.proof.chain.reading import Language, written
 from fastrates.proof.chain.rules import Fact
@@ -51,8 +51,12 @@ def values_for(
     put: Mapping[str, Any],
     language: Language,
     over: tuple[sp.Symbol, sp.Expr] = (OUTCOME, CHANCE),
+    own: Container = (),
 ) -> list[Value]:
-    """Choose a value for each leading variable: as given, as defined, or the same name."""
+    """Choose a value for each leading variable: as given, as defined, or the same name.
+
+    A defined name is written out, unless its definition is among the keys of one's `own` premises.
+    """
     variables, body = opened(formula)
     if strangers := sorted(set(put) - {variable.name for variable in variables}):
         names = ", ".join(variable.name for variable in variables)
@@ -64,9 +68,10 @@ def values_for(
         if variable.name in put or (variable not in meanings and variable != CHANCE):
             source = put.get(variable.name, variable.name)
             values[variable] = _value(source, calls.get(variable), language, over[0])
-    for symbol, meaning in meanings.items():
+    for definition, (symbol, meaning) in zip(definitions, meanings.items(), strict=True):
         if symbol not in values:
-            values[symbol] = _substituted(meaning, values)
+            is_shared = key(substitute(definition, values)) in own
+            values[symbol] = symbol if is_shared else _substituted(meaning, values)
     return [values[variable] for variable in variables]
 
 

@@ -9,7 +9,7 @@ from sympy.logic.boolalg import BooleanAtom
 
 from fastrates.proof.chain import applying, moves, results, rules
 from fastrates.proof.chain.balance import balance
-from fastrates.proof.chain.binding import free, is_whole
+from fastrates.proof.chain.binding import free, is_whole, key
 from fastrates.proof.chain.display import Notation
 from fastrates.proof.chain.expansion import Expander
 from fastrates.proof.chain.lifting import Lifting
@@ -184,7 +184,8 @@ class Proof:
         space = (language.symbol(over[0]), language.term(over[1])) if over else (OUTCOME, CHANCE)
         if isinstance(source, str):
             fact, definitions = applying.general(source)
-            values = applying.values_for(fact.formula, definitions, put or {}, language, space)
+            own = {key(premise.formula) for premise in self._tactics.premises.values()}
+            values = applying.values_for(fact.formula, definitions, put or {}, language, space, own)
             fact = moves.renamed(moves.specialised(fact, values), *space)
         else:
             fact = applying.at(*_facts("source", [source]), put or {}, language)

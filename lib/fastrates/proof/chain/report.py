@@ -1,5 +1,6 @@
 """What a proof puts on the page, and leaves in the output for the ledger."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -140,7 +141,7 @@ class Report:
         whole = sorted(p.name for p in fact.premises if p.kind != "definition")
         if whole or any(source.kind == "argued" for source in fact.sources - _sources(result)):
             raise StepFailed(f"an example may rest on definitions alone, not on {whole or 'a gap'}")
-        paper, _, item = result.partition(" ")
+        item = re.sub(r" \([ivx]+\)$", "", result.removeprefix(f"{self.paper} "))
         self._publish([item], "proved", says, "", "", "", None, example=result)
         return fact
 
