@@ -27,7 +27,7 @@ def test_rewriting_matches_direct_integration_of_two_laws():
 def test_the_derivative_formula_needs_zero_means():
     f, g = density("xi", mean=mu), density("zeta")
     claim = sp.Eq(sp.Derivative(gain(f, g), delta), -delta * (f(delta) + g(delta)))
-    assert check(claim).status == "undecided"
+    assert check(claim).status == "refuted"
     verdict = check(claim, [sp.Eq(mu, 0)])
     assert verdict and "almost everywhere" in verdict.method
 
@@ -35,7 +35,7 @@ def test_the_derivative_formula_needs_zero_means():
 def test_bounds():
     f = density("xi")
     assert check(sp.And(f(x) >= 0, f.cdf(x) >= 0, f.cdf(x) <= 1))
-    assert check(f(x) <= 1).status == "undecided"
+    assert check(f(x) <= 1).status == "refuted"
 
 
 def test_a_density_cannot_be_differentiated_in_its_mean():

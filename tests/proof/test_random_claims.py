@@ -12,9 +12,10 @@ import sympy as sp
 
 from fastrates.proof.checker import check
 from fastrates.proof.core.budget import OutOfBudget
-from fastrates.proof.core.language import translate
 from fastrates.proof.core.prover import Prover
+from fastrates.proof.core.reading import translate
 from fastrates.proof.core.solver import Solver
+from fastrates.proof.inquiry import FIRST_MOVES, LAST_MOVES
 
 x, y = sp.symbols("x y", real=True)
 GRID = list(product([Fraction(n, 4) for n in (-12, -4, -1, 0, 1, 2, 4, 5, 8, 20)], repeat=2))
@@ -111,8 +112,9 @@ def test_the_prover_alone_proves_nothing_false(seed):
         if 0 < failures <= len(gaps) / 3:
             tried += 1
             goal, known = translate(sp.Ge(left, right, evaluate=False)), map(translate, where)
+            prover = Prover(Solver(0.5), FIRST_MOVES, LAST_MOVES)
             with suppress(OutOfBudget):
-                assert not Prover(Solver(0.5)).proves(goal, tuple(known), depth=1), (goal, where)
+                assert not prover.proves(goal, tuple(known), depth=1), (goal, where)
 
 
 @pytest.mark.parametrize("seed", range(5))

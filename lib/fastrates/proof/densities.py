@@ -1,19 +1,13 @@
 """Arbitrary probability densities, and their integrals against straight lines."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import sympy as sp
 
-
-class OfDensity(sp.Function):
-    """A density, its distribution function or its lower mean, at a point."""
-
-    nargs = 1
-    is_real = True
-    # True of the two antiderivatives, which are also differentiable almost everywhere.
-    is_continuous = False
-    bounds: tuple[int | None, int | None] = (None, None)
+from fastrates.proof.core.language import OfDensity, parts
+from fastrates.proof.verbatim import build
 
 
 class _Antiderivative(OfDensity):
@@ -84,19 +78,47 @@ def integrate_densities(expr: sp.Expr) -> sp.Expr:
 def _integrate(integral: sp.Integral) -> sp.Expr:
     body = integral.function
     for t, *ends in integral.limits:
-        refusal = ValueError(f"only definite integrals of (a + b*{t})*f({t}) are known, not {body}")
-        densities = [f for f in sp.ordered(body.atoms(OfDensity)) if f.args == (t,)]
-        try:
-            terms = sp.Poly(body, t, *densities).terms()
-        except sp.PolynomialError:
-            raise refusal from None
-        body = sp.S.Zero
-        for (degree, *powers), weight in terms:
-            if len(ends) != 2 or degree > 1 or sum(powers) != 1:
-                raise refusal
-            f = densities[powers.index(1)]
-            if f.is_continuous:
-                raise refusal
-            antiderivative = f.lower_mean if degree else f.cdf
-            body += weight * (antiderivative(ends[1]) - antiderivative(ends[0]))
+        if len(ends) != 2:
+            raise _refusal(t)
+        terms = antiderivatives(body, t)
+        body = sp.Add(*(weight * (F(ends[1]) - F(ends[0])) for weight, F in terms))
     return body
+
+
+def antiderivatives(body: sp.Expr, t: sp.Symbol) -> Iterator[tuple[sp.Expr, Any]]:
+    """Yield constants, each with an ``f.cdf`` or ``f.lower_mean``, whose slopes add to the body."""
+    densities = [f for f in parts(body, OfDensity) if f.args == (t,) and not f.is_continuous]
+    try:
+        terms = sp.Poly(body, t, *densities).terms()
+    except sp.PolynomialError:
+        raise _refusal(t) from None
+    for (degree, *powers), weight in terms:
+        if degree > 1 or sum(powers) != 1:
+            raise _refusal(t)
+        f = densities[powers.index(1)]
+        yield weight, f.lower_mean if degree else f.cdf
+
+
+def _refusal(t: sp.Symbol) -> ValueError:
+    return ValueError(f"only definite integrals of (a + b*{t.name})*f({t.name}) are known")
+
+
+def tents(f: Any, mean: sp.Expr, width: sp.Expr, skew: sp.Expr) -> dict[Any, sp.Lambda]:
+    """Return formulas for one continuous density with this mean, its cdf and its lower mean.
+
+    Two thirds of its mass are in a triangle at mean - skew, and the rest in one at mean + 2*skew.
+    Each has a base of twice the width, which must be positive.
+    """
+    t, third = sp.Symbol("t", real=True), sp.Rational(1, 3)
+    formulas = dict.fromkeys((f, f.cdf, f.lower_mean), sp.S.Zero)
+    for mass, peak in ((2 * third, mean - skew), (third, mean + 2 * skew)):
+        z = (t - peak) / width
+        clipped = build(sp.Max, sp.S.NegativeOne, build(sp.Min, sp.S.One, z))
+        size = build(sp.Min, sp.S.One, build(sp.Abs, z))
+        share = sp.S.Half + clipped * (1 - size / 2)
+        formulas[f] += mass * build(sp.Max, sp.S.Zero, 1 - build(sp.Abs, z)) / width
+        formulas[f.cdf] += mass * share
+        formulas[f.lower_mean] += mass * (
+            peak * share - width * (1 - size) ** 2 * (1 + 2 * size) / 6
+        )
+    return {function: sp.Lambda(t, formula) for function, formula in formulas.items()}

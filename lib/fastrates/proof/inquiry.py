@@ -1,59 +1,103 @@
 """One claim on its way to a verdict: which rules are tried, and in what order."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain, combinations
-from typing import Literal
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any, Literal
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
+from fastrates.proof.calculus.estimates import by_comparison
 from fastrates.proof.calculus.operations import Calculus
 from fastrates.proof.core.budget import OutOfBudget
+from fastrates.proof.core.induction import by_induction, by_terms
 from fastrates.proof.core.language import (
-    CALCULUS,
-    UNKNOWN,
+    Gamma,
     Known,
     Log,
+    OfDensity,
     Power,
     Some,
+    Total,
+    Undecided,
     Vanishes,
     bare,
     conjuncts,
     negate,
     parts,
-    requirements,
-    translate,
 )
-from fastrates.proof.core.points import Point, Undecided, truth
+from fastrates.proof.core.pieces import by_pieces
+from fastrates.proof.core.points import Point
+from fastrates.proof.core.polynomials import by_bases, by_discriminant, by_effort, by_squaring
 from fastrates.proof.core.prover import Prover
+from fastrates.proof.core.reading import CALCULUS, translate
+from fastrates.proof.core.shape import by_shape
 from fastrates.proof.core.solver import Solver
-from fastrates.proof.densities import OfDensity
-from fastrates.proof.search import Sample
+from fastrates.proof.core.substitution import by_change_of_variable, by_naming
+from fastrates.proof.search.hunt import Hunt
+from fastrates.proof.search.sample import Sample
+from fastrates.proof.verbatim import free_symbols
+from fastrates.proof.witness import Witnesses
+from fastrates.proof.writing import write
 
 Status = Literal["proved", "refuted", "undecided"]
-Outcome = tuple[Status, dict[sp.Symbol, sp.Expr] | None, str]
+Outcome = tuple[Status, dict[Any, sp.Basic] | None, str]
 
+FIRST_MOVES = (by_terms, by_induction, by_comparison, by_squaring, by_bases)
+LAST_MOVES = (by_discriminant, by_naming, by_shape, by_pieces, by_change_of_variable, by_effort)
 NOTHING_FOUND = "neither a proof nor a counterexample was found"
-_COLLAPSED = "SymPy's own evaluation, before the claim reached the checker"
+
+_AT_WITNESS = "exact or interval arithmetic at the witness"
+# A sample costs about as much as this many failed calls to z3, and saves many more.
+_FAILURES_BEFORE_SAMPLING = 3
+_MAX_ESTIMATED_POINTS = 6
 
 
 class Inquiry:
-    """One claim on its way to a verdict."""
+    """One claim on its way to a verdict, within so many seconds of CPU time."""
 
     def __init__(
         self, claim: sp.Basic, where: tuple, symbols: list[sp.Symbol], seconds: float
     ) -> None:
+        if len(set(map(bare, symbols))) < len(set(symbols)):
+            raise Undecided("two different symbols have the same name")
         self.solver = Solver(seconds)
-        self.prover = Prover(self.solver)
+        self.prover = Prover(self.solver, FIRST_MOVES, LAST_MOVES)
         self.calculus = Calculus(self.prover)
         self.claim, self.symbols = claim, symbols
-        # The claim with its calculus carried out, and what must hold for it to be defined.
-        self.closed = claim
-        self.needs: list[sp.Basic] = []
-        self.where: list[sp.Basic] = []
+        self.where = [part for hypothesis in where for part in _conjuncts(hypothesis)]
+        self.witnesses = Witnesses(self.prover, symbols, [claim, *where], self.calculus.closed)
+        # The hypotheses and the claim, in the prover's language.
         self.known: Known = ()
+        self.goal: sp.Expr = Some()
         with self._within_budget():
-            self._assume([part for given in where for part in sp.ordered(sp.And.make_args(given))])
+            self._assume(list(self.where))
+
+    def decide(self, *, vacuous: bool = False) -> Outcome:
+        """Prove or refute the claim. Unless `vacuous`, the hypotheses must hold somewhere."""
+        with self._within_budget():
+            try:
+                outcome = self._decide()
+            except Undecided:
+                if not vacuous and self.prover.plainly(Some(), self.known):
+                    raise Undecided("the hypotheses contradict each other") from None
+                raise
+            if outcome[0] == "proved" and not vacuous:
+                self._require_a_point()
+            return outcome
+
+    def verify(self, point: Point) -> Outcome:
+        """Refute the claim at the given point, or leave it undecided."""
+        with self._within_budget():
+            if parts(self.claim, *CALCULUS):
+                pins = tuple(Vanishes(s - translate(value)) for s, value in point.items())
+                self.goal = self.calculus.read(self.claim, self.known + pins)[0]
+                if sp.oo in self.calculus.closed.values() and isinstance(self.claim, sp.Eq):
+                    raise Undecided("one side is infinite at the witness")
+            outcome = self._refutation([point]) or self._estimated_refutation([point])
+            return outcome or ("undecided", None, "")
 
     @contextmanager
     def _within_budget(self) -> Iterator[None]:
@@ -69,123 +113,136 @@ class Inquiry:
             before, reasons = list(waiting), []
             for hypothesis in before:
                 try:
-                    self.calculus.require_defined(requirements(hypothesis), self.known)
-                    # Before it joins `known`: a hypothesis must not help to evaluate itself.
-                    closed = self.calculus.evaluate(hypothesis, self.known)
-                    self.known += conjuncts(translate(closed))
-                    self.where.append(closed)
+                    # It is read before it joins `known`: it must not help to evaluate itself.
+                    statement = self.calculus.defined(hypothesis, self.known)
+                    self.known = conjuncts(*self.known, statement)
                     waiting.remove(hypothesis)
                 except Undecided as reason:
-                    reasons.append(f"in the hypothesis {hypothesis}, {reason}")
+                    reasons.append(f"in the hypothesis {write(hypothesis)}, {reason}")
             if waiting == before:
                 raise Undecided(reasons[0])
 
-    def evaluate(self, extra: Known = ()) -> None:
-        """Carry out the claim's calculus."""
-        known = self.known + extra
-        self.closed = self.calculus.evaluate(self.claim, known)
-        self.needs = [self.calculus.evaluate(need, known) for need in requirements(self.claim)]
-
-    def verify(self, point: Point) -> Outcome:
-        """Refute the claim at the given point, or leave it undecided."""
-        with self._within_budget():
-            if self.claim.has(*CALCULUS):
-                self.evaluate(tuple(Vanishes(s - translate(value)) for s, value in point.items()))
-            return self.refutation([point]) or ("undecided", None, "")
-
-    def decide(self, *, vacuous: bool = False) -> Outcome:
-        """Prove or refute the claim. Unless `vacuous`, the hypotheses must hold somewhere."""
-        with self._within_budget():
-            return self._decide(vacuous)
-
-    def _decide(self, vacuous: bool) -> Outcome:
-        start = self.solver.example(self.known)
-        sample = Sample([bare(symbol) for symbol in self.symbols], self.known, start)
-        if not vacuous:
-            self._require_a_point(sample)
-        self.evaluate()
-        if self.claim == sp.true:
-            return "proved", None, _COLLAPSED
-        if all(truth(statement, {}) for statement in (self.closed, *self.needs)):
-            return self._proved(["exact or interval arithmetic"])
-        goal = translate(self.closed)
-        if outcome := self.refutation(sample.violations(goal)):
-            return outcome
+    def _decide(self) -> Outcome:
+        """Alternate between proof and refutation, trying the cheaper attempts first."""
+        self.goal, needs = self.calculus.read(self.claim, self.known)
+        self.prover.doubts = self._doubts
         try:
-            self.calculus.require_defined(requirements(self.claim), self.known)
-            undefined = None
-        except Undecided as reason:
-            undefined = reason
-        self.prover.sample, self.prover.rules = sample, []
-        if not undefined and self.prover.proves(goal, self.known):
-            return self._proved(self.prover.rules)
-        model, misses = [self.solver.example((*self.known, negate(goal)))], sample.near_misses(goal)
-        # z3 is exact on polynomials, but its leads on powers are unlikely and hard to read.
-        leads = chain(misses, model) if goal.has(Power, Log) else chain(model, misses)
-        if outcome := self.refutation(leads):
-            return outcome
-        if undefined:
-            raise undefined
-        if any(self.prover.proves(goal, self.known, depth) for depth in (1, 2, 3)):
-            return self._proved(self.prover.rules)
-        raise Undecided(NOTHING_FOUND)
+            self.calculus.require_defined(needs, self.known)
+        except Undecided:
+            if outcome := self._refutation(self._violations()) or self._refutation(self._leads()):
+                return outcome
+            raise
+        outcome = (
+            self._proof(0)
+            or self._refutation(self._violations())
+            or self._refutation(self._leads())
+            or self._proof(1)
+            or self._proof(2)
+            or self._estimated_refutation(chain(self._violations(), self._hunt.far_out()))
+            or self._proof(3)
+        )
+        if not outcome:
+            raise Undecided(NOTHING_FOUND + self._hint())
+        return outcome
 
-    def _proved(self, rules: list[str]) -> Outcome:
-        names = set(rules) - {""}
-        names = names - {"algebra", "real arithmetic"} or names - {"algebra"} or {"algebra"}
-        *first, last = dict.fromkeys([*self.calculus.rules, *sorted(names)])
+    @cached_property
+    def _sample(self) -> Sample:
+        start = self.solver.example(self.known)
+        return Sample(list(map(bare, self.symbols)), self.known, self.goal, start)
+
+    @cached_property
+    def _hunt(self) -> Hunt:
+        return Hunt(self._sample, self.goal)
+
+    def _doubts(self, goal: sp.Expr, known: Known) -> bool:
+        if "_sample" not in vars(self) and self.solver.failures < _FAILURES_BEFORE_SAMPLING:
+            return False
+        return self._sample.contradicts(goal, known, self.prover.stand_ins)
+
+    def _proof(self, depth: int) -> Outcome | None:
+        self.prover.rules = []
+        if not self.prover.proves(self.goal, self.known, depth):
+            return None
+        names = set(self.prover.rules) - {""}
+        for plainest in ("algebra", "real arithmetic", "exact or interval arithmetic"):
+            names = names - {plainest} or names
+        *first, last = dict.fromkeys([*self.calculus.rules, *sorted(names or {"algebra"})])
         return "proved", None, f"{', '.join(first)} and {last}" if first else last
 
-    def _require_a_point(self, sample: Sample) -> None:
+    def _require_a_point(self) -> None:
         """Insist on a verified point of the domain, as anything follows from a contradiction."""
-        where, symbols, known = self.where, self.symbols, self.known
-        if sp.Tuple(*where).has(*UNKNOWN):
-            where, values = _name_unknowns(where)
-            symbols, known = symbols + values, conjuncts(*map(translate, where))
-            sample = Sample([bare(symbol) for symbol in symbols], known, {})
-        for point in chain(sample.inside(), [self.solver.example(known)]):
-            if _admitted(where, symbols, point) is not None:
-                return
-        if self.prover.proves(Some(), known):
+
+        def proposals() -> Iterator[Point]:
+            yield {}
+            yield self.solver.example(self.known)
+            yield from self._sample.inside()
+
+        if any(self.witnesses.admitted(point, self.where) is not None for point in proposals()):
+            return
+        if self.prover.proves(Some(), self.known):
             raise Undecided("the hypotheses contradict each other")
         raise Undecided("no point was found that satisfies the hypotheses")
 
-    def refutation(self, points: Iterable[Point]) -> Outcome | None:
+    def _violations(self) -> Iterator[Point]:
+        yield from self._hunt.violations()
+
+    def _leads(self) -> Iterator[Point]:
+        """z3 is exact on polynomials, but its leads on powers are unlikely and hard to read."""
+
+        def model() -> Iterator[Point]:
+            with suppress(Undecided):
+                yield self.solver.example((*self.known, negate(self.goal)))
+
+        sources = [model(), self._hunt.near_misses()]
+        return chain(*(reversed(sources) if self.goal.has(Power, Log, Gamma) else sources))
+
+    def _refutation(self, proposals: Iterable[Point]) -> Outcome | None:
         """Return the first of the points that is verified to be a counterexample."""
-        for candidate in () if self.closed.has(*UNKNOWN) else points:
-            point = _admitted(self.where, self.symbols, candidate)
-            if point is None or truth(self.closed, point) is not False:
-                continue
-            if all(truth(need, point) for need in self.needs):
-                witness = {symbol: point[symbol] for symbol in self.symbols}
-                method = "exact or interval arithmetic at the witness"
-                return "refuted", witness, _COLLAPSED if self.claim == sp.false else method
+        for proposal in () if self._loose_hypothesis else proposals:
+            self.solver.budget.left()
+            point = self.witnesses.admitted(proposal, self.where)
+            if point is not None and self.witnesses.truth(self.claim, point) is False:
+                return "refuted", self.witnesses.shown(point), _AT_WITNESS
         return None
 
+    def _estimated_refutation(self, proposals: Iterable[Point]) -> Outcome | None:
+        """Where a sum is too long to add, prove from bounds on it that the claim fails."""
+        if not self.goal.has(Total) or self.witnesses.arities or self.witnesses.densities:
+            return None
+        points = (self.witnesses.admitted(proposal, self.where) for proposal in proposals)
+        unjudged = (
+            p for p in points if p is not None and self.witnesses.truth(self.claim, p) is None
+        )
+        for point in islice(unjudged, _MAX_ESTIMATED_POINTS):
+            pins = tuple(Vanishes(bare(s) - translate(point[s])) for s in self.symbols)
+            with suppress(Undecided):
+                goal = self.calculus.defined(self.claim, self.known + pins)
+                if self.prover.proves(negate(goal), pins, 2):
+                    return "refuted", self.witnesses.shown(point), "bounds on a sum at the witness"
+        return None
 
-def _name_unknowns(where: list[sp.Basic]) -> tuple[list[sp.Basic], list[sp.Symbol]]:
-    """Give each value of an unknown function a symbol, constrained so that a function fits."""
-    calls = parts(sp.Tuple(*where), *UNKNOWN)
-    values = {call: sp.Dummy("value", **call.default_assumptions) for call in calls}
-    fits = [
-        sp.Implies(sp.And(*map(sp.Eq, f.args, g.args)), sp.Eq(values[f], values[g]))
-        for f, g in combinations(calls, 2)
-        if f.func == g.func
-    ]
-    for call in calls:
-        if isinstance(call, OfDensity):
-            if call.is_continuous:
-                raise Undecided(f"a hypothesis may bound a density, but not {call}")
-            fits.append(values[call] >= 0)
-    return [statement.xreplace(values) for statement in where + fits], list(values.values())
+    @cached_property
+    def _loose_hypothesis(self) -> sp.Basic | None:
+        """Find a hypothesis on f(t), where the claim binds t: its author may mean every t."""
+        bound = {s.name for s in parts(self.claim, sp.Symbol)}
+        bound -= {s.name for s in free_symbols(self.claim)}
+        for hypothesis in self.where if bound else ():
+            if any(
+                s.name in bound
+                for s in free_symbols(*parts(hypothesis, AppliedUndef, OfDensity))
+                & free_symbols(hypothesis)
+            ):
+                return hypothesis
+        return None
+
+    def _hint(self) -> str:
+        if self._loose_hypothesis is None:
+            return ""
+        hypothesis = write(self._loose_hypothesis)
+        return f"; {hypothesis} is about one point, not all those that the claim runs over"
 
 
-def _admitted(where: list[sp.Basic], symbols: list[sp.Symbol], candidate: Point) -> Point | None:
-    """Return the candidate, under the reader's symbols too, if it satisfies all that is assumed."""
-    point = {key: candidate.get(bare(s), sp.S.One) for s in symbols for key in (s, bare(s))}
-    fits = all(truth(hypothesis, point) for hypothesis in where) and all(
-        getattr(value, f"is_{fact}") == holds
-        for symbol, value in point.items()
-        for fact, holds in symbol.assumptions0.items()
-    )
-    return point if fits else None
+def _conjuncts(statement: sp.Basic) -> list[sp.Basic]:
+    if not isinstance(statement, sp.And):
+        return [statement]
+    return [part for arg in statement.args for part in _conjuncts(arg)]

@@ -7,14 +7,25 @@ exp(e*log(b)). What is left is a rational function of symbols, logarithms and po
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, cmp_to_key, lru_cache
 from typing import Any
 
 import sympy as sp
 from sympy.polys.fields import FracField
 
-from fastrates.proof.core.language import MAX_DEGREE, Known, Log, Power, Vanishes, parts
-from fastrates.proof.core.points import Undecided
+from fastrates.proof.core.language import (
+    MAX_DEGREE,
+    Above,
+    AtLeast,
+    Gamma,
+    Known,
+    Log,
+    Power,
+    Undecided,
+    Vanishes,
+    parts,
+    symbols_of,
+)
 
 
 def leaves(expr: sp.Expr) -> set[sp.Expr]:
@@ -32,7 +43,7 @@ def _field(size: int) -> Any:
 @lru_cache(maxsize=2048)
 def _fraction(expr: sp.Expr) -> tuple[Any, Any, list[sp.Expr]]:
     """Return the numerator and denominator in lowest terms, and their variables."""
-    variables = sorted(leaves(expr), key=sp.default_sort_key) or [sp.pi]
+    variables = sorted(leaves(expr), key=cmp_to_key(sp.Basic.compare)) or [sp.pi]
     field = _field(len(variables))
 
     def build(node: sp.Expr) -> Any:
@@ -85,6 +96,38 @@ def linear(expr: sp.Expr, leaf: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
     return groups[leaf], cancel(-groups[sp.S.One] / groups[leaf])
 
 
+def roots(expr: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """Solve expr = 0 for x if it is linear in x or in log(x)."""
+    if line := linear(expr, x):
+        return [line[1]]
+    line = linear(expr, Log(x))
+    return [Power(sp.E, line[1])] if line and not line[1].has(x) else []
+
+
+def evident(expr: sp.Expr, known: Known, strict: bool) -> bool:
+    """Return whether its form, and one hypothesis for each part, make it positive or at least 0."""
+    if expr.is_Rational:
+        return expr.p > 0 or (expr.p == 0 and not strict)
+    if expr is sp.pi or expr is sp.E or isinstance(expr, Gamma):
+        return True
+    constant, rest = expr.as_coeff_Add()
+    for fact in known:
+        if isinstance(fact, Above | AtLeast):
+            offset, same = fact.args[0].as_coeff_Add()
+            enough = not strict or isinstance(fact, Above)
+            if same == rest and (constant > offset or (constant == offset and enough)):
+                return True
+    if isinstance(expr, Power):
+        return not strict or evident(expr.args[0], known, strict)
+    if expr.is_Pow:
+        even = expr.exp % 2 == 0 and (not strict or expr.exp < 0)
+        return even or evident(expr.base, known, strict and expr.exp > 0)
+    if expr.is_Add:
+        weakly = all(evident(term, known, False) for term in expr.args)
+        return weakly and (not strict or any(evident(term, known, True) for term in expr.args))
+    return bool(expr.is_Mul) and all(evident(factor, known, strict) for factor in expr.args)
+
+
 class NormalForm:
     """Rewrites expressions that are defined, have no ``If``, and whose bases are positive.
 
@@ -104,7 +147,18 @@ class NormalForm:
             return self.log(self(leaf.args[0]))
         if isinstance(leaf, Power):
             return self.exp(self(leaf.args[1]) * self.log(self(leaf.args[0])))
+        if isinstance(leaf, Gamma):
+            return self.gamma(self(leaf.args[0]))
         return leaf.func(*map(self, leaf.args)) if leaf.args else leaf
+
+    def gamma(self, x: sp.Expr) -> sp.Expr:
+        """Use Gamma(x + 1) = x Gamma(x) to bring the constant part of x between 1 and 2."""
+        constant = x.as_coeff_Add()[0]
+        if -MAX_DEGREE < constant < 1:
+            return self.gamma(x + 1) / x
+        if 2 <= constant < MAX_DEGREE and self.sign(x - 1) == 1:
+            return (x - 1) * self.gamma(x - 1)
+        return Gamma(x)
 
     def _merge(self, polynomial: Any, variables: list[sp.Expr], common: list[int]) -> sp.Expr:
         """Divide each term by the common monomial, and multiply its powers together."""
@@ -119,7 +173,7 @@ class NormalForm:
     def log(self, expr: sp.Expr) -> sp.Expr:
         """Return the logarithm of a positive expression in normal form."""
         constant, found = factors(expr)
-        total, rest = sp.S.Zero, sp.sign(constant)
+        total, rest = sp.S.Zero, sp.Integer((constant.p > 0) - (constant.p < 0))
         for part, side in ((abs(constant.p), 1), (constant.q, -1)):
             primes = sp.factorint(part, limit=1000) if part < 10**100 else {part: 1}
             total += sum(side * power * Log(prime) for prime, power in primes.items())
@@ -175,7 +229,7 @@ def eliminate(known: Known, sign: Callable[[sp.Expr], int]) -> dict[sp.Symbol, s
         (symbol, *line)
         for equation in known
         if isinstance(equation, Vanishes)
-        for symbol in sorted(equation.free_symbols, key=lambda symbol: symbol.name)
+        for symbol in symbols_of(equation)
         if (line := linear(equation.args[0], symbol))
     ]
     lines.sort(key=lambda line: (bool(line[0].is_integer), sp.count_ops(line[1:])))

@@ -1,25 +1,33 @@
-"""Decide a statement at one point, in exact or interval arithmetic.
+"""Evaluate at one point, or over a box, in exact fractions or in intervals.
 
-This reads the statement as it was written and shares no code with the prover or the search, so
-it is an independent judge of every witness.
+This reads a claim as it was written, so it judges a witness independently of the search and of the
+translation. It leans on the prover twice: for the closed form of an integral, limit, derivative or
+sum, and for a tie between irrational numbers, which no interval can show.
 """
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from fractions import Fraction
+from functools import cache, reduce
 from typing import Any
 
 import sympy as sp
+from mpmath import libmp
 from mpmath.ctx_iv import MPIntervalContext
 
-Point = Mapping[sp.Symbol, sp.Expr]
+from fastrates.proof.core import language
+from fastrates.proof.core.language import INFINITE, Total, Undecided
+from fastrates.proof.core.reading import MAX_BITS
 
-_intervals = MPIntervalContext()
-_intervals.prec = 400
-# mpmath rounds an approximation outwards, so its intervals can miss the value by the last bit.
-_SLACK = 1 + _intervals.mpf([-1, 1]) / 2**380
-_MAX_BITS = 100_000
+# Values of symbols, a Lambda for each unknown function, and a closed form for each sum or the like.
+Point = Mapping[Any, Any]
+Equal = Callable[[sp.Expr, sp.Expr, Point], bool]
+
+MAX_TERMS = 2000
+# Bits of precision: the second is tried only where the first was too close to call.
+_PRECISIONS = (400, 4000)
 _COMPARE = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -27,187 +35,284 @@ _COMPARE = {
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
+    language.Vanishes: operator.eq,
+    language.Above: operator.gt,
+    language.AtLeast: operator.ge,
+}
+_CONNECTIVES: dict[Any, Any] = {
+    sp.And: all,
+    language.All: all,
+    sp.Or: any,
+    sp.Not: lambda truths: not truths[0],
+    sp.Xor: lambda truths: sum(truths) % 2 == 1,
+    sp.Equivalent: lambda truths: len(set(truths)) == 1,
+    sp.ITE: lambda truths: truths[1 if truths[0] else 2],
 }
 
 
-class Undecided(Exception):
-    """The checker cannot go on; the message tells the reader why."""
+class TooClose(Undecided):
+    """An interval holds zero, so its sign is not known."""
 
 
-def truth(statement: sp.Basic, point: Point) -> bool | None:
+def truth(statement: sp.Basic, point: Point, equal: Equal | None = None) -> bool | None:
     """Return the statement's truth at the point; None if undefined or too close to call."""
-    try:
-        return _holds(statement, point)
-    except Undecided:
-        return None
+    with suppress(Undecided):
+        for bits in _PRECISIONS:
+            with suppress(TooClose):
+                return Judge(point, bits, equal).holds(statement)
+    return None
 
 
 def enclosure(expr: sp.Expr, digits: int, point: Point) -> tuple[sp.Rational, sp.Rational]:
     """Return decimals of this many places, strictly below and above the value at the point."""
-    scaled = _moderate(_value(expr, point)) * 10**digits
+    judge = Judge(point)
+    scaled = judge.moderate(judge.value(expr)) * 10**digits
     return sp.Rational(int(scaled.a) - 2, 10**digits), sp.Rational(int(scaled.b) + 2, 10**digits)
 
 
-def substitute(expr: sp.Basic, values: Mapping[sp.Basic, sp.Basic]) -> sp.Basic:
-    """Substitute as ``xreplace`` does, but refuse powers that SymPy would take for ever over."""
-    if expr in values or not expr.args:
-        return values.get(expr, expr)
-    return rebuild(expr, [substitute(arg, values) for arg in expr.args])
-
-
-def unwieldy(base: sp.Expr, exponent: sp.Expr) -> bool:
-    """Return whether SymPy would multiply out this power in one step too long to interrupt."""
-    constant = exponent if exponent.is_number else exponent.as_coeff_Add()[0]
-    return _height(base) > 1 and _height(base).bit_length() * _height(constant) > _MAX_BITS
-
-
-def rebuild(expr: sp.Basic, args: list[sp.Basic], **options: bool) -> sp.Basic:
-    """Apply the expression's operation to new arguments."""
-    if isinstance(expr, sp.Pow | sp.exp) and unwieldy(args[0], args[-1]):
-        raise Undecided("a power is too large to write out")
-    if isinstance(expr, sp.gamma) and _height(args[0]) > 1000:
-        return sp.gamma(*args, evaluate=False)
-    return expr.func(*args, **options)
-
-
-def _height(expr: sp.Basic) -> int:
-    return max((max(abs(number.p), number.q) for number in expr.atoms(sp.Rational)), default=1)
-
-
-def _holds(statement: sp.Basic, point: Point) -> bool:
-    if statement in (sp.true, sp.false):
-        return bool(statement)
-    if isinstance(statement, sp.Rel):
-        return _COMPARE[statement.rel_op](_order(statement.lhs, statement.rhs, point), 0)
-    if isinstance(statement, sp.Implies):
-        return not _holds(statement.args[0], point) or _holds(statement.args[1], point)
-    if isinstance(statement, sp.logic.boolalg.BooleanFunction):
-        return bool(statement.func(*[_holds(part, point) for part in statement.args]))
-    raise Undecided("not a statement about numbers")
-
-
-def _order(left: sp.Expr, right: sp.Expr, point: Point) -> int:
-    """Return the sign of left - right. Intervals cannot show a tie, so algebra must."""
-    gap = _combine(operator.sub, _value(left, point), _value(right, point))
-    try:
-        return _sign(gap)
-    except Undecided:
-        exact = sp.expand(substitute(left, point) - substitute(right, point))
-        algebraic = exact.is_algebraic and not exact.has(sp.Function) and _height(exact) < 10**6
-        if exact == 0 or (algebraic and sp.minimal_polynomial(exact).is_Symbol):
-            return 0
-        raise
-
-
-def _sign(value: Any) -> int:
+def sign(value: Any) -> int:
+    """Return the sign of a fraction, or the one sign of all the numbers in an interval."""
     low, high = (value, value) if isinstance(value, Fraction) else (value.a, value.b)
     if low > 0 or high < 0:
         return 1 if low > 0 else -1
     if low == 0 and high == 0:
         return 0
-    raise Undecided("too close to zero to call")
+    raise TooClose("too close to zero to call")
 
 
-def _interval(value: Any) -> Any:
-    if isinstance(value, Fraction):
-        return _intervals.mpf(value.numerator) / value.denominator
-    return value
+@cache
+def _context(bits: int) -> tuple[Any, Any]:
+    """Return interval arithmetic, and a factor for mpmath's functions, which may miss by a bit."""
+    context = MPIntervalContext()
+    context.prec = bits
+    return context, 1 + context.mpf([-1, 1]) / 2 ** (bits - 20)
 
 
-def _combine(operation: Any, left: Any, right: Any) -> Any:
-    if isinstance(left, Fraction) and isinstance(right, Fraction):
-        return operation(left, right)
-    return operation(_interval(left), _interval(right))
+class Judge:
+    """Values at one point. Each is a Fraction, or an interval that certainly holds the value.
 
+    The point may give a symbol a pair of fractions, for all the values between them.
+    """
 
-def _moderate(value: Any) -> Any:
-    if not abs(_interval(value)) < 2**300:
-        raise Undecided("an argument is too large")
-    return _interval(value)
+    def __init__(self, point: Point, bits: int = _PRECISIONS[0], equal: Equal | None = None):
+        self.point, self.bits, self.equal = point, bits, equal
+        self.iv, self.slack = _context(bits)
+        self._values: dict[sp.Basic, Any] = {}
 
+    def holds(self, statement: sp.Basic) -> bool:
+        args = statement.args
+        if statement is sp.true or statement is sp.false:
+            return statement is sp.true
+        if isinstance(statement, sp.Rel):
+            return _COMPARE[statement.rel_op](self._order(*args), 0)
+        if statement.func in _COMPARE:
+            return _COMPARE[statement.func](self._order(args[0]), 0)
+        if isinstance(statement, sp.Implies):
+            return not self.holds(args[0]) or self.holds(args[1])
+        if isinstance(statement, language.Some):
+            return any(map(self.holds, args))
+        if statement.func in _CONNECTIVES:
+            return _CONNECTIVES[statement.func]([self.holds(part) for part in args])
+        raise Undecided("not a statement about numbers")
 
-def _power(base: Any, exponent: Any) -> Any:
-    whole = isinstance(exponent, Fraction) and exponent.denominator == 1
-    if not (whole and exponent > 0):
-        if _sign(base) == 0 and _sign(exponent) > 0:
-            return Fraction(0)
-        if _sign(base) == 0 or (_sign(base) < 0 and not whole):
-            raise Undecided("undefined power")
-    if isinstance(base, Fraction) and isinstance(exponent, Fraction):
-        size = max(abs(base.numerator), base.denominator).bit_length() * abs(exponent.numerator)
-        if whole and size <= _MAX_BITS:
-            return base**exponent.numerator
-        if size <= _MAX_BITS and exponent.denominator <= 1000:
-            roots = [sp.integer_nthroot(n, exponent.denominator) for n in base.as_integer_ratio()]
-            if roots[0][1] and roots[1][1]:
-                return Fraction(roots[0][0], roots[1][0]) ** exponent.numerator
-    if whole and abs(exponent) < 2**64:
-        return _interval(base) ** exponent.numerator
-    if _sign(base) <= 0:
-        raise Undecided("a power is too large")
-    return _function(sp.exp, _interval(exponent) * _function(sp.log, base))
+    def value(self, expr: sp.Basic) -> Any:
+        if expr not in self._values:
+            self._values[expr] = self._value(expr)
+        return self._values[expr]
 
-
-def _value(expr: sp.Basic, point: Point) -> Any:
-    """Return a Fraction, or an interval that certainly holds the value."""
-    if expr.is_Rational:
-        return Fraction(expr.p, expr.q)
-    if expr in point:
-        return _value(point[expr], {})
-    if expr in (sp.pi, sp.E):
-        return +(_intervals.pi if expr == sp.pi else _intervals.e)
-    if isinstance(expr, sp.CRootOf) and expr.is_real:
-        centre = _interval(_value(expr.eval_rational(sp.Rational(1, 10**60)), {}))
-        return centre + _intervals.mpf([-1, 1]) / 10**59
-    if isinstance(expr, sp.Piecewise):
-        for branch, condition in expr.args:
-            if _holds(condition, point):
-                return _value(branch, point)
-        raise Undecided("no branch applies")
-    if isinstance(expr, sp.Min | sp.Max):
-        best, side = expr.args[0], 1 if isinstance(expr, sp.Max) else -1
-        for other in expr.args[1:]:
-            best = other if _order(other, best, point) == side else best
-        return _value(best, point)
-    args = [_value(arg, point) for arg in expr.args]
-    if expr.is_Add or expr.is_Mul:
-        total = args[0]
-        for arg in args[1:]:
-            total = _combine(operator.add if expr.is_Add else operator.mul, total, arg)
-        return total
-    if expr.is_Pow:
-        return _power(*args)
-    if len(args) != 1:
-        raise Undecided("unknown operation")
-    return _function(expr.func, args[0])
-
-
-def _function(function: Any, value: Any) -> Any:
-    if function is sp.UnevaluatedExpr:
-        return value
-    if function is sp.Abs:
-        return abs(value)
-    if function is sp.sign:
-        return Fraction(_sign(value))
-    if function in (sp.floor, sp.ceiling):
+    def interval(self, value: Any) -> Any:
+        if isinstance(value, float):
+            raise Undecided("an infinite value is not a number")
         if isinstance(value, Fraction):
-            return Fraction(math.floor(value) if function is sp.floor else math.ceil(value))
-        near = int(_moderate(value).a)
-        for whole in (near - 1, near):
-            if value.a > whole and value.b < whole + 1:
-                return Fraction(whole + (function is sp.ceiling))
-    if function in (sp.sinh, sp.cosh, sp.tanh):
-        up, down = _function(sp.exp, value), _function(sp.exp, -value)
-        sinh, cosh = (up - down) / 2, (up + down) / 2
-        return {sp.sinh: sinh, sp.cosh: cosh, sp.tanh: sinh / cosh}[function]
-    if function is sp.tan and _sign(_function(sp.cos, value)):
-        return _function(sp.sin, value) / _function(sp.cos, value)
-    if function is sp.log and _sign(value) > 0:
-        result = _intervals.log(_interval(value))
-    elif function in (sp.exp, sp.sin, sp.cos) or (function is sp.gamma and _sign(value) > 0):
-        result = getattr(_intervals, function.__name__)(_moderate(value))
-    elif function is sp.atan:
-        result = _intervals.atan2(_interval(value), 1)
-    else:
-        raise Undecided("undefined or unknown function")
-    return result if _interval(value) == 0 else result * _SLACK
+            return self.iv.mpf(value.numerator) / value.denominator
+        return value
+
+    def moderate(self, value: Any) -> Any:
+        if not abs(self.interval(value)) < 2**300:
+            raise Undecided("an argument is too large")
+        return self.interval(value)
+
+    def _order(self, left: sp.Expr, right: sp.Expr = sp.S.Zero) -> int:
+        """Return the sign of left - right."""
+        sides = self.value(left), self.value(right)
+        if any(isinstance(side, float) for side in sides):
+            first, second = (side if isinstance(side, float) else 0 for side in sides)
+            return (first > second) - (first < second)
+        try:
+            return sign(self._combine(operator.sub, *sides))
+        except TooClose:
+            if self.equal and self.equal(left, right, self.point):
+                return 0
+            raise
+
+    def _combine(self, operation: Any, *values: Any) -> Any:
+        exact = all(isinstance(value, Fraction) for value in values)
+        return reduce(operation, values if exact else map(self.interval, values))
+
+    def _value(self, expr: sp.Basic) -> Any:
+        args = expr.args
+        if expr.is_Rational:
+            return Fraction(expr.p, expr.q)
+        if expr in self.point:
+            given = self.point[expr]
+            if isinstance(given, tuple):
+                return self.iv.mpf([self.interval(given[0]).a, self.interval(given[1]).b])
+            return self.value(given) if isinstance(given, sp.Basic) else given
+        if expr is sp.pi or expr is sp.E:
+            return +(self.iv.pi if expr is sp.pi else self.iv.e)
+        if expr in INFINITE:
+            return math.inf if expr is sp.oo else -math.inf
+        if isinstance(expr, sp.CRootOf):
+            return Judge({expr: isolate(expr)}, self.bits).value(expr)
+        if expr.func in self.point:
+            return self._within(*self.point[expr.func].args, map(self.value, args))
+        if isinstance(expr, Total):
+            return self._total(expr)
+        if isinstance(expr, language.If):
+            return self.value(args[1 if self.holds(args[0]) else 2])
+        if isinstance(expr, sp.Piecewise):
+            for branch, condition in (pair.args for pair in args):
+                if self.holds(condition):
+                    return self.value(branch)
+        if isinstance(expr, sp.sign):
+            return Fraction(self._order(args[0]))
+        if isinstance(expr, sp.floor | language.Floor | sp.ceiling):
+            return self._rounded(args[0], up=isinstance(expr, sp.ceiling))
+        if isinstance(expr, language.Power) and args[0] is sp.E:
+            return self._analytic("exp", self.value(args[1]))
+        if expr.func not in _OPERATIONS:
+            raise Undecided("undefined, or an unknown operation")
+        return _OPERATIONS[expr.func](self, *map(self.value, args))
+
+    def _within(self, variables: Any, body: sp.Expr, values: Any) -> Any:
+        inner = {**self.point, **dict(zip(variables, values, strict=True))}
+        return Judge(inner, self.bits).value(body)
+
+    def _total(self, total: Total) -> Any:
+        low, high = map(self.value, total.ends)
+        if not (_is_whole(low) and _is_whole(high) and high - low < MAX_TERMS):
+            raise Undecided("a sum has too many terms")
+        parameters = [self.value(parameter) for parameter in total.parameters]
+        indices = map(Fraction, range(int(low), int(high) + 1))
+        terms = [self._within(total.slots, total.body, [k, *parameters]) for k in indices]
+        return _OPERATIONS[total.operation](self, Fraction(total.operation is sp.Mul), *terms)
+
+    def _rounded(self, x: sp.Expr, up: bool) -> Fraction:
+        if isinstance(value := self.value(x), Fraction):
+            return Fraction(math.ceil(value) if up else math.floor(value))
+        near = libmp.to_int(self.moderate(value)._mpi_[0], libmp.round_nearest)
+        if not abs(value - near) < 1:
+            raise TooClose("an interval is too wide to round")
+        side = self._order(x, sp.Integer(near))
+        return Fraction(near + (max(side, 0) if up else min(side, 0)))
+
+    def _extreme(self, choose: Any, *values: Any) -> Any:
+        if all(isinstance(value, Fraction) for value in values):
+            return choose(values)
+        ends = [(interval.a, interval.b) for interval in map(self.interval, values)]
+        return self.iv.mpf([choose(side) for side in zip(*ends, strict=True)])
+
+    def _power(self, base: Any, exponent: Any) -> Any:
+        whole = _is_whole(exponent)
+        if not (whole and exponent > 0):
+            if sign(base) == 0 and sign(exponent) > 0:
+                return Fraction(0)
+            if sign(base) == 0 or (sign(base) < 0 and not whole):
+                raise Undecided("undefined power")
+        if isinstance(base, Fraction) and isinstance(exponent, Fraction):
+            size = max(abs(base.numerator), base.denominator).bit_length() * abs(exponent.numerator)
+            if whole and size <= MAX_BITS:
+                return base**exponent.numerator
+            if size <= MAX_BITS and exponent.denominator <= 1000:
+                roots = [
+                    sp.integer_nthroot(n, exponent.denominator) for n in base.as_integer_ratio()
+                ]
+                if roots[0][1] and roots[1][1]:
+                    return Fraction(roots[0][0], roots[1][0]) ** exponent.numerator
+        if whole and abs(exponent) < 2**64:
+            return self.interval(base) ** exponent.numerator
+        return self._analytic("exp", self.interval(exponent) * self.interval(self._log(base)))
+
+    def _divide(self, top: Any, bottom: Any) -> Any:
+        return self._combine(operator.mul, top, self._power(bottom, Fraction(-1)))
+
+    def _log(self, x: Any, base: Any = None) -> Any:
+        if sign(x) <= 0:
+            raise Undecided("undefined logarithm")
+        is_one = isinstance(x, Fraction) and x == 1
+        log = Fraction(0) if is_one else self.iv.log(self.interval(x)) * self.slack
+        return log if base is None else self._divide(log, self._log(base))
+
+    def _analytic(self, name: str, x: Any) -> Any:
+        if isinstance(x, Fraction) and x == 0:
+            return Fraction(name in ("exp", "cos"))
+        x = self.moderate(x)
+        if name == "erf":
+            ends = tuple(libmp.mpf_erf(end, self.bits) for end in x._mpi_)
+            return self.iv.make_mpf(ends) * self.slack
+        return (self.iv.atan2(x, 1) if name == "atan" else getattr(self.iv, name)(x)) * self.slack
+
+    def _gamma(self, x: Any) -> Any:
+        if sign(x) <= 0:
+            raise Undecided("undefined gamma function")
+        if _is_whole(x) and x <= MAX_TERMS:
+            return Fraction(math.factorial(int(x) - 1))
+        return self.iv.gamma(self.moderate(x)) * self.slack
+
+    def _binomial(self, n: Any, k: Any) -> Any:
+        if _is_whole(n) and _is_whole(k) and n >= 0 and not 0 <= k <= n:
+            return Fraction(0)
+        if _is_whole(k) and 0 <= k <= language.MAX_DEGREE:
+            falling = [n - i for i in range(int(k))]
+            return self._combine(operator.mul, Fraction(1, math.factorial(int(k))), *falling)
+        if sign(k) < 0 or sign(rest := self._combine(operator.sub, n, k)) < 0:
+            raise Undecided("undefined binomial coefficient")
+        top, *bottom = (self._gamma(x + 1) for x in (n, k, rest))
+        return self._divide(top, self._combine(operator.mul, *bottom))
+
+    def _hyperbolic(self, x: Any, side: int) -> Any:
+        up, down = self._analytic("exp", x), self._analytic("exp", -x)
+        return (up + side * down) / 2
+
+
+def isolate(root: sp.CRootOf) -> tuple[Fraction, Fraction]:
+    """Return close fractions on both sides of a real root, found by exact bisection."""
+    if not root.is_real:
+        raise Undecided("not a real number")
+    width = sp.Rational(1, 10**60)
+    centre = root.eval_rational(width)
+    return Fraction(centre - 2 * width), Fraction(centre + 2 * width)
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Fraction) and value.denominator == 1
+
+
+def _of(name: str) -> Callable[[Judge, Any], Any]:
+    return lambda judge, x: judge._analytic(name, x)
+
+
+_OPERATIONS: dict[Any, Any] = {
+    sp.UnevaluatedExpr: lambda judge, x: x,
+    sp.Add: lambda judge, *values: judge._combine(operator.add, *values),
+    sp.Mul: lambda judge, *values: judge._combine(operator.mul, *values),
+    sp.Max: lambda judge, *values: judge._extreme(max, *values),
+    sp.Min: lambda judge, *values: judge._extreme(min, *values),
+    sp.Abs: lambda judge, x: abs(x),
+    sp.exp: _of("exp"),
+    sp.erfc: lambda judge, x: 1 - judge._analytic("erf", x),
+    sp.tan: lambda judge, x: judge._divide(judge._analytic("sin", x), judge._analytic("cos", x)),
+    sp.sinh: lambda judge, x: judge._hyperbolic(x, -1),
+    sp.cosh: lambda judge, x: judge._hyperbolic(x, 1),
+    sp.tanh: lambda judge, x: judge._hyperbolic(x, -1) / judge._hyperbolic(x, 1),
+    sp.atanh: lambda judge, x: judge._log(judge._divide(1 + x, 1 - x)) / 2,
+    sp.factorial: lambda judge, x: judge._gamma(x + 1),
+    sp.binomial: Judge._binomial,
+    **dict.fromkeys([sp.Pow, language.Power], Judge._power),
+    **dict.fromkeys([sp.log, language.Log], Judge._log),
+    **dict.fromkeys([sp.gamma, language.Gamma], Judge._gamma),
+    **dict.fromkeys([sp.sin, language.Sin], _of("sin")),
+    **dict.fromkeys([sp.cos, language.Cos], _of("cos")),
+    **dict.fromkeys([sp.atan, language.Atan], _of("atan")),
+    **dict.fromkeys([sp.erf, language.Erf], _of("erf")),
+}

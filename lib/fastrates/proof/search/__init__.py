@@ -1,0 +1,1 @@
+"""Proposes witnesses, antiderivatives and formulas for sums. Nothing here is trusted."""
