@@ -105,9 +105,7 @@ class Expander:
         if isinstance(term, Mean):
             yield self._on_an_event(term)
             yield self._by_absolute_value(term)
-        if isinstance(term, Operator) and not (
-            is_explicit(term) and term.args[0] in free(term.args[1])
-        ):
+        if isinstance(term, Operator):
             yield from self.expansions(term)
         if names := self.prover.definitions_in(term):
             longhand = moves.written_out(term, names)

@@ -1,7 +1,7 @@
 """Hand a step to the checker, with a plain unknown for each part that only a chain can read."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 import sympy as sp
 
@@ -28,11 +28,16 @@ class Opaque:
 
     Equal parts get the same symbol. Whatever holds for all values of the symbols then holds for
     the parts. A sum, integral or limit of an explicit formula is kept if no hypothesis has it.
-    A `coarse` reading hides powers and logarithms as well.
+    Whatever is `hidden` gets a symbol too.
     """
 
-    def __init__(self, goals: list[sp.Basic], known: list[sp.Basic], coarse: bool) -> None:
-        self._coarse = coarse
+    def __init__(
+        self,
+        goals: list[sp.Basic],
+        known: list[sp.Basic],
+        hidden: Callable[[sp.Basic], bool] | None = None,
+    ) -> None:
+        self.hidden = hidden
         self.meaning: dict[sp.Symbol, sp.Basic] = {}
         self._symbols: dict[Hashable, sp.Symbol] = {}
         self._taken = frozenset().union(*map(free, [*goals, *known]))
@@ -43,7 +48,7 @@ class Opaque:
         self.claim = conjunction(*[self._read(goal) for goal in goals], *dict.fromkeys(self._needs))
 
     def _read(self, expr: sp.Basic) -> sp.Basic:
-        if self._coarse and is_transcendental(expr):
+        if self.hidden and self.hidden(expr):
             return self._symbol(expr)
         if not isinstance(expr, FOREIGN):
             return build(expr.func, *map(self._read, expr.args)) if expr.args else expr
@@ -97,8 +102,16 @@ def questions(goals: list[sp.Basic], known: list[sp.Basic]) -> Iterator[Opaque]:
         for group in (goals, known)
     )
     if given and wanted <= given:
-        yield Opaque(goals, known, coarse=True)
-    yield Opaque(goals, known, coarse=False)
+        yield Opaque(goals, known, is_transcendental)
+    yield Opaque(goals, known)
+    # The checker uses no hypothesis that may be undefined, and this way none is.
+    if any(statement.has(sp.Pow, sp.log) for statement in known):
+        yield Opaque(goals, known, _is_partial)
+
+
+def _is_partial(expr: sp.Basic) -> bool:
+    divides = expr.is_Pow and expr.exp.is_Integer and expr.exp < 0 and not expr.base.is_Rational
+    return divides or is_transcendental(expr)
 
 
 def is_transcendental(expr: sp.Basic) -> bool:

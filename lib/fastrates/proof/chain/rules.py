@@ -135,10 +135,12 @@ def follows(claim: sp.Basic, facts: Sequence[Fact]) -> Fact:
     known = established(facts)
     if not (goals := [goal for goal in conjuncts(claim) if not is_evident(goal, known)]):
         return _fact(claim, *facts)
+    failures = []
     for question in questions(goals, list(known.values())):
         if (verdict := checker.follows(question.claim, question.where)).status == "proved":
             return _fact(claim, *facts, question=question)
-    raise NotShown(verdict, question)
+        failures.append(NotShown(verdict, question))
+    raise next(failure for failure in failures if failure.step.hidden is None)
 
 
 def established(facts: Sequence[Fact]) -> dict[Hashable, sp.Basic]:
@@ -161,6 +163,9 @@ def is_evident(goal: sp.Basic, known: dict) -> bool:
     """Return whether the goal is known, or compares a number with itself."""
     if isinstance(goal, sp.Implies) and all(is_evident(s, known) for s in conjuncts(goal.args[1])):
         return True
+    if isinstance(goal, sp.Or):
+        options = (conjuncts(option) for option in goal.args)
+        return key(goal) in known or any(all(is_evident(s, known) for s in o) for o in options)
     if isinstance(goal, sp.Eq | sp.Le | sp.Ge) and key(goal.args[0]) == key(goal.args[1]):
         return True
     return key(goal) in known or (isinstance(goal, Finite) and not terms.may_not_exist(*goal.args))
