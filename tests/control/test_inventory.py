@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, stats
 
 from fastrates import control
-from fastrates.control import inventory
+from fastrates.control import formulas
 
 COSTS = (1, 0.5, 4, 0.95)
 SHOP = control.Inventory(10, *COSTS)
@@ -215,9 +215,9 @@ def test_items_add_up_whatever_their_correlation():
 
 
 def test_the_formulas_give_the_known_constants():
-    assert inventory.critical_ratio(*COSTS) == pytest.approx(60 / 71)
-    assert inventory.regret_limit(*COSTS, 1 / 4) == pytest.approx(1320 / 71)
-    assert inventory.regret_limit(*COSTS, GAMMA.pdf(3.3304578886)) == pytest.approx(39.00777)
+    assert formulas.critical_ratio(*COSTS) == pytest.approx(60 / 71)
+    assert formulas.regret_limit(*COSTS, 1 / 4) == pytest.approx(1320 / 71)
+    assert formulas.regret_limit(*COSTS, GAMMA.pdf(3.3304578886)) == pytest.approx(39.00777)
 
 
 @pytest.mark.parametrize(

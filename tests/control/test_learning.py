@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from fastrates import control
-from fastrates.control import grid
+from fastrates.control import walk
 from fastrates.experiment import replicate
 
 SHOP = control.Inventory(10, 1, 0.5, 4, 0.95)
@@ -70,7 +70,7 @@ def test_the_optimal_policy_has_no_regret():
 
 
 def test_the_solver_raises_rather_than_stop_early(monkeypatch):
-    monkeypatch.setattr(grid, "MAX_SWEEPS", 3)
+    monkeypatch.setattr(walk, "MAX_SWEEPS", 3)
     with pytest.raises(RuntimeError, match="no convergence"):
         control.solve(SERVER, [GAMMA, GAMMA], cells=12)
 

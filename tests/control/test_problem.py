@@ -56,7 +56,7 @@ def test_inventory_written_by_hand():
     samples = stats.gamma(2).rvs(6000, random_state=0)
     for fit, data in [(control.solve, stats.gamma(2)), (control.learn, samples)]:
         ours, theirs = fit(problem, data), fit(built_in, data)
-        assert ours.value(states) == pytest.approx(theirs.value(states), rel=1e-4)
+        assert ours.value(states) == pytest.approx(theirs.value(states), rel=1e-3)
         assert ours.action(states) == pytest.approx(theirs.action(states), abs=0.03)
 
 

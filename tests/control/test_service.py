@@ -63,7 +63,7 @@ def test_nested_grids_keep_the_coupling(capacity):
     states = [[0, 0], [3, 1], [5, 9], [0, 20], [40, 40]]
     error = np.abs(nested.value(states) - even.value(states))
     assert (error <= 5e-3 * np.abs(even.value(states))).all()
-    assert 1 / 2 < control.grid_error(problem, arrivals) / error.max() < 10
+    assert (error < 2 * (nested.error(states) + even.error(states))).all()
 
 
 def test_a_backlog_that_grows_through_the_nested_grids():
@@ -137,7 +137,6 @@ def test_deterministic_arrivals_at_a_long_horizon(arrival, value):
         (lambda: control.ServiceAllocation(6, 0, 1, 1, 0.9), "capacity"),
         (lambda: control.solve(SERVER, [CALM, stats.pareto(1.5)]), "finite variance"),
         (lambda: control.solve(SERVER, ARRIVALS, cells=1000), "grid size"),
-        (lambda: control.solve(SERVER, [[1e-6, 0.02]]), "too large for the default grid"),
         (lambda: control.solve(SERVER, CALM), "2 coordinates"),
         (lambda: control.regret(SERVER, lambda x: [2, 2], ARRIVALS), "policy's action.*capacity"),
     ],

@@ -1,6 +1,7 @@
 """Policy regret in stochastic control: problems, a solver, a learner and the hard families."""
 
 from fastrates.control import formulas
+from fastrates.control.actions import Choices
 from fastrates.control.diagnostics import (
     EstimationError,
     estimation_error,
@@ -13,13 +14,17 @@ from fastrates.control.diagnostics import (
 from fastrates.control.formulas import exponent
 from fastrates.control.hard import fair_coin_regret, hard_regret, worst_regret
 from fastrates.control.inventory import Inventory
-from fastrates.control.learning import Occupancy, evaluate, learn, occupancy, regret, solve
+from fastrates.control.model import AccuracyError
 from fastrates.control.policy import Policy
 from fastrates.control.problem import Problem
+from fastrates.control.regret import Occupancy, evaluate, occupancy, regret
 from fastrates.control.service import ServiceAllocation
+from fastrates.control.solve import learn, solve
 from fastrates.laws import Mixture
 
 __all__ = [
+    "AccuracyError",
+    "Choices",
     "EstimationError",
     "Inventory",
     "Mixture",

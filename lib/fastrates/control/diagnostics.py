@@ -6,14 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrates.control.grid import box_lattice, chunked
-from fastrates.control.inventory import Inventory
-from fastrates.control.learning import Occupancy, solve
-from fastrates.control.policy import Model, Policy, plain
-from fastrates.control.service import ServiceAllocation
+from fastrates.control.grid import ROUND_OFF, chunked, plain, spread
+from fastrates.control.model import Model, Tolerance, by_label
+from fastrates.control.policy import Policy
+from fastrates.control.regret import Occupancy
+from fastrates.control.solve import solve
 from fastrates.experiment import fit_rate
-from fastrates.inputs import Array, column, count, finite, number
+from fastrates.inputs import Array, column, count, finite, labels_of, number
 from fastrates.laws import Sample, as_joint
+
+# Nearer than this share of the box to the best action, a loss is no more than the search's error.
+NEAREST_ACTION = 1e-3
+# A cut this far above an atom, relative to its size, keeps it in one cell despite round-off.
+ABOVE_ATOM = 1e-14
+# By number of coordinates, the quantiles that cut each axis; and the most cells that they may make.
+PIECES, MAX_PARTITION = {1: 4096, 2: 512, 3: 48}, 2 * 10**7
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ def estimation_error(
 
     Examples
     --------
-    >>> from fastrates.control import Inventory
+    >>> from fastrates.control import Inventory, estimation_error, solve
     >>> problem = Inventory(10, 0, 0, 1, 0.5)
     >>> error = estimation_error(solve(problem, [3]), solve(problem, [2]))
     >>> round(error.uniform, 6), round(error.modulus, 6)
@@ -61,13 +68,22 @@ def estimation_error(
     """
     exponent = number("regularity", regularity, at_least=0, at_most=1)
     problem = _problem("optimum", optimum)
-    if not np.array_equal(_problem("policy", policy)._states, problem._states):
+    if not np.array_equal(_problem("policy", policy).states, problem.states):
         raise ValueError("policy and optimum must have the same box of states")
-    x = _spread(problem._states, 16) if states is None else problem._state_rows("states", states)
+    if policy.labels and optimum.labels and policy.labels != optimum.labels:
+        raise ValueError(f"policy has the items {policy.labels}, but optimum has {optimum.labels}")
+    x = (
+        spread(problem.states, 16)
+        if states is None
+        else problem.state_rows("states", states, optimum.labels)
+    )
     count("the number of states", len(x))
-    a = _actions(problem, actions, 64)
+    a = _actions(optimum, actions, 64)
     pairs = plain(x[:, None]), plain(a[None])
-    error = policy.q(*pairs) - optimum.q(*pairs)
+    ours, theirs = policy.q(*pairs), optimum.q(*pairs)
+    if np.isinf([ours, theirs]).any():
+        raise ValueError("actions must be allowed in all the states; choose both to make it so")
+    error = ours - theirs
 
     def steepest(some: Array, errors: Array) -> Array:
         distance = np.linalg.norm(some[:, None] - a, axis=2)
@@ -87,7 +103,7 @@ def growth_exponent(optimum: Policy, state: ArrayLike, distances: ArrayLike) -> 
     Examples
     --------
     >>> from scipy import stats
-    >>> from fastrates.control import Inventory
+    >>> from fastrates.control import Inventory, growth_exponent, solve
     >>> optimum = solve(Inventory(10, 1, 0.5, 4, 0.95), stats.gamma(2))
     >>> round(growth_exponent(optimum, 0, [0.01, 0.02, 0.04]), 1)
     2.0
@@ -95,17 +111,18 @@ def growth_exponent(optimum: Policy, state: ArrayLike, distances: ArrayLike) -> 
     problem, lengths = _problem("optimum", optimum), column("distances", distances)
     if len(np.unique(lengths)) < 2 or lengths.min() <= 0:
         raise ValueError("distances must be above 0, with at least two different ones")
-    x = problem._one_state("state", state)
-    best = optimum._greedy(x)
+    x = problem.one_state("state", state, optimum.labels)
+    solution, best, _ = optimum.solution.answer(x, None, Tolerance(optimum.tolerance, share=1))
     axes = np.eye(best.shape[1])
     ways = [*axes, *-axes, *((u - v) / np.sqrt(2) for u in axes for v in axes if u @ v == 0)]
-    ways = [way for way in ways if problem._room(best, way)[0] >= lengths.max()]
+    ways = [way for way in ways if problem.actions.room(best, way[None])[0] >= lengths.max()]
     if not ways:
         raise ValueError(
             f"distances reach {lengths.max()}, and no action is that far from the best"
         )
-    moved = optimum.q(plain(x), plain(best + lengths[:, None, None] * ways))
-    losses = optimum._q(x, best) - moved.max(axis=1)
+    moved = (best + lengths[:, None, None] * ways).reshape(-1, len(axes))
+    q = solution.q(x.repeat(len(moved), axis=0), moved)
+    losses = solution.q(x, best) - q.reshape(len(lengths), -1).max(axis=1)
     if losses.min() <= 0:
         raise ValueError("Q does not fall at these distances: the best action is not unique")
     return fit_rate(lengths, losses).slope
@@ -121,23 +138,24 @@ def growth_coefficient(
 
     Examples
     --------
-    >>> from fastrates.control import Inventory
+    >>> from fastrates.control import Inventory, growth_coefficient, solve
     >>> optimum = solve(Inventory(1, 0, 1, 4, 0.5), [1])
     >>> growth_coefficient(optimum, [0], growth=1).round(6).tolist()
     [4.0]
     """
     exponent, problem = number("growth", growth, above=0), _problem("optimum", optimum)
-    a, x = _actions(problem, actions, 256), problem._state_rows("states", states)
-    # Closer than this, the loss is no larger than the error in locating the best action.
-    nearest = 1e-3 * np.linalg.norm(np.ptp(a, axis=0))
+    a, x = _actions(optimum, actions, 256), problem.state_rows("states", states, optimum.labels)
+    nearest = NEAREST_ACTION * np.linalg.norm(np.ptp(a, axis=0))
+    solution, best, values = optimum.solution.answer(x, None, Tolerance(optimum.tolerance, share=1))
 
-    def least(x: Array, best: Array) -> Array:
-        loss = optimum._q(x, best)[:, None] - optimum.q(plain(x[:, None]), plain(a[None]))
+    def least(x: Array, best: Array, values: Array) -> Array:
+        q = solution.q(x.repeat(len(a), axis=0), np.tile(a, (len(x), 1)))
+        loss = values[:, None] - q.reshape(len(x), len(a))
         distance = np.linalg.norm(a - best[:, None], axis=2)
         apart = distance > nearest
         return (loss / np.where(apart, distance, 1) ** exponent).min(1, where=apart, initial=np.inf)
 
-    return np.maximum(chunked(least, len(a), x, optimum._greedy(x)), 0)
+    return np.maximum(chunked(least, len(a), x, best, values), 0)
 
 
 def margin_mass(
@@ -149,7 +167,7 @@ def margin_mass(
 
     Examples
     --------
-    >>> from fastrates.control import Inventory, occupancy
+    >>> from fastrates.control import Inventory, margin_mass, occupancy, solve
     >>> problem = Inventory(1, 0, 1, 4, 0.5)
     >>> optimum = solve(problem, [1])
     >>> margin_mass(optimum, occupancy(problem, optimum, [1]), [3, 5], growth=1).round(6).tolist()
@@ -170,30 +188,30 @@ def shift_modulus(noise: Any, shift: ArrayLike) -> float:
     Examples
     --------
     >>> from scipy import stats
+    >>> from fastrates.control import shift_modulus
     >>> [round(shift_modulus(law, 0.01), 6) for law in (stats.uniform(), stats.poisson(6))]
     [0.02, 2.0]
     """
-    offsets, law = column("shift", shift), as_joint(noise)
+    law = as_joint(noise)
+    offsets = column(
+        "shift", by_label("shift", shift, labels_of(noise) if len(law.marginals) > 1 else None)
+    )
     if len(offsets) != len(law.marginals):
         raise ValueError(f"shift must have the noise's {len(law.marginals)} coordinates")
     if isinstance(law, Sample):
         both = np.vstack([law.table, law.table - offsets])
-        keys = np.round(both / np.abs(both).max(axis=0).clip(1e-300), 12)
+        keys = np.rint(both / np.abs(both).max(axis=0).clip(np.finfo(float).tiny) / ROUND_OFF)
         cell = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
         return float(
             np.abs(np.bincount(cell, np.repeat([1, -1], len(law.table)))).sum() / len(law.table)
         )
-    pieces = {1: 4096, 2: 512, 3: 48}[count("the length of shift", len(offsets), at_most=3)]
+    pieces = PIECES[count("the length of shift", len(offsets), at_most=3)]
     cuts = []
     for part, offset in zip(law.marginals, offsets, strict=True):
-        jumps = part.knots[
-            part.cdf(part.knots) - part.cdf(np.nextafter(part.knots, -np.inf)) > 1e-9
-        ]
-        marks = np.append(part.quantile(np.linspace(0, 1, pieces + 1)), jumps)
-        # Cutting just above an atom keeps it in one cell despite round-off in the shift.
-        marks = marks + 1e-14 * (np.abs(marks) + abs(offset))
+        marks = np.append(part.quantile(np.linspace(0, 1, pieces + 1)), part.atoms[0])
+        marks = marks + ABOVE_ATOM * (np.abs(marks) + abs(offset))
         cuts.append(np.union1d(marks, marks - offset))
-    count("the number of cells in the partition", np.prod([*map(len, cuts)]), at_most=2 * 10**7)
+    count("the number of cells in the partition", np.prod([*map(len, cuts)]), at_most=MAX_PARTITION)
 
     def masses(by: Array) -> Array:
         return law.tabulate(lambda i, w: np.diff(w.cdf(cuts[i] + by[i]), prepend=0, append=1))
@@ -202,37 +220,20 @@ def shift_modulus(noise: Any, shift: ArrayLike) -> float:
 
 
 def grid_error(problem: Model, noise: Any, cells: int | None = None) -> float:
-    """Estimate the error in the values of ``solve(problem, noise, cells)``.
+    """Estimate the largest error in the values of ``solve(problem, noise, cells)``.
 
-    The estimate is their largest change when the cells are doubled in width. That is about the
-    error if it falls as the step, and three times it if, as is usual, it falls as the step squared.
-    It is no bound: at a kink in the reward, two grids can agree by chance.
-    The default grid of an `Inventory` is uneven, and is compared with a very fine even one.
+    It is the largest `Policy.error` at about 100 states spread over the box. The largest values
+    tend to have it, so ask `Policy.error` itself about the states that you care for.
 
     Examples
     --------
     >>> from scipy import stats
-    >>> from fastrates.control import ServiceAllocation
-    >>> grid_error(ServiceAllocation(6, 2, 1, 1, 0.9), stats.expon()) < 0.001
+    >>> from fastrates import control
+    >>> control.grid_error(control.ServiceAllocation(6, 2, 1, 1, 0.9), stats.expon()) < 0.001
     True
     """
-    fine = solve(problem, noise, cells)
-    if cells is None and isinstance(problem, Inventory):
-        other = solve(problem, noise, 2**18)
-    elif cells is None and isinstance(problem, ServiceAllocation):
-        law = as_joint(noise)
-        other = problem._solve(law, law, fine.cells // 2, nested=True)
-    else:
-        other = solve(problem, noise, count("cells", fine.cells, at_least=2) // 2)
-    states = plain(_spread(problem._states, 100))
-    return float(np.abs(fine.value(states) - other.value(states)).max())
-
-
-def _spread(box: Array, size: int) -> Array:
-    """About `size` points of a box: a lattice, or seeded draws when there are many coordinates."""
-    if box.shape[1] > 3:
-        return np.random.default_rng(0).uniform(box[0], box[1], (size, box.shape[1]))
-    return box_lattice(box, round(size ** (1 / box.shape[1])))
+    policy = solve(problem, noise, cells)
+    return float(policy.error(plain(spread(problem.states, 100))).max())
 
 
 def _problem(name: str, policy: Policy) -> Model:
@@ -241,10 +242,10 @@ def _problem(name: str, policy: Policy) -> Model:
     return policy.problem
 
 
-def _actions(problem: Model, actions: ArrayLike | None, size: int) -> Array:
-    if actions is not None:
-        given = problem._feasible("action", actions).reshape(-1, problem._actions.shape[1])
-        count("the number of actions", len(given))
-        return given
-    points = _spread(problem._actions, size)
-    return points[points.sum(axis=1) <= problem._action_total * (1 + 1e-12)]
+def _actions(optimum: Policy, actions: ArrayLike | None, size: int) -> Array:
+    allowed = optimum.problem.actions
+    if actions is None:
+        return allowed.spread(size)
+    given = allowed.feasible("action", by_label("actions", actions, optimum.labels))
+    count("the number of actions", len(given := given.reshape(-1, given.shape[-1])))
+    return given

@@ -36,6 +36,7 @@ def exponent(growth: Any, regularity: Any, margin: Any) -> Any:
 
     Examples
     --------
+    >>> from fastrates.control import exponent
     >>> exponent(2, 1, 1), exponent(2, 0, 1), exponent(1, 1, 2)
     (1.0, 0.5, 0.75)
     """
@@ -111,4 +112,25 @@ joint_action_value = Formula(
     growth=p,
     regularity=q,
     margin=m,
+)
+
+# Example 1
+c, h, l, gamma, left, short, G, f = sp.symbols("c h ell gamma I L G f", real=True)
+_COSTS = {"order_cost": c, "holding_cost": h, "shortage_cost": l, "discount": gamma}
+_WORTH_ORDERING = (c >= 0, h >= 0, l > c, gamma > 0, gamma < 1)
+
+#: The chance that demand does not exceed the best order-up-to level.
+critical_ratio = Formula((l - c) / (l + h - gamma * c), _WORTH_ORDERING, **_COSTS)
+#: G(y), the cost of a day that starts with y, if stock left over is credited at its order cost.
+daily_cost = Formula(
+    c * y + (h - gamma * c) * left + l * short, level=y, leftover=left, shortage=short, **_COSTS
+)
+#: The value of an empty shelf, from G at the order-up-to level.
+empty_value = Formula(-G / (1 - gamma), (gamma > 0, gamma < 1), daily_cost=G, discount=gamma)
+#: The limit of n times the regret of ordering up to the sample quantile; f is the density there.
+regret_limit = Formula(
+    (l - c) * (1 - critical_ratio.expr) / (2 * (1 - gamma) * f),
+    (*_WORTH_ORDERING, f > 0),
+    **_COSTS,
+    density=f,
 )

@@ -1,25 +1,63 @@
-"""Tools for functions on a regular grid: interpolate, average over noise, maximise off it."""
+"""Boxes, the grids that cover them, and splines on those grids."""
 
-import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy import fft
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.interpolate import BSpline, NdBSpline, PPoly, make_interp_spline
 
-from fastrates.inputs import Array
+from fastrates.inputs import Array, finite
 
-MAX_SWEEPS = 100_000
+# More nodes than this take minutes and gigabytes.
 MAX_NODES = 300_000
-MEMORY = 6
+# Points that differ by this share of their box differ only by round-off.
+ROUND_OFF = 1e-12
+# A point this near a node, as a share of the cell, is on it: a search for a kink ends no nearer.
+ON_NODE = 1e-5
+# Where a cell is tested: near the peak of a spline's error, and at no round number.
+TEST_POINT = 1 / math.e
+# Arrays of this many numbers stay in the processor's cache.
+CHUNK = 2**17
 
 
-def grid_size(cells: int, axes: int) -> int:
-    """The number of nodes, if it is within the limit."""
+def inside(name: str, points: ArrayLike, box: Array) -> Array:
+    """Return points of `box` with their coordinates on a last axis, or refuse them."""
+    array, (low, high) = finite(name, points), box
+    if not array.ndim or (len(low) == 1 and not hasattr(points, "columns")):
+        array = array[..., None].repeat(len(low), axis=-1)
+    if array.shape[-1] != len(low):
+        raise ValueError(f"{name} must have {len(low)} coordinates, got shape {array.shape}")
+    clipped = array.clip(low, high)
+    outside = (np.abs(array - clipped) > round_off(box)).any(axis=-1)
+    if outside.any():
+        found, corner, opposite = map(shown, (array[outside][0], low, high))
+        raise ValueError(f"{name} {found} is outside the box from {corner} to {opposite}")
+    return clipped
+
+
+def round_off(box: Array) -> Array:
+    """On each axis, the distance below which two points of a box are the same."""
+    return ROUND_OFF * (box[1] - box[0] + np.abs(box).max(axis=0))
+
+
+def plain(points: Array) -> Array:
+    """Drop a last axis that holds a single coordinate."""
+    return points[..., 0] if points.shape[-1] == 1 else points
+
+
+def shown(point: Array) -> Any:
+    """One state or action, as a message prints it."""
+    return point.squeeze().tolist()
+
+
+def check_size(cells: int, axes: int) -> None:
+    """Refuse an even grid with too many nodes."""
     if (size := (cells + 1) ** axes) > MAX_NODES:
         raise ValueError(f"the grid size at cells={cells} is {size:,}, over {MAX_NODES:,} nodes")
-    return size
 
 
 def lattice(axes: Sequence[Array]) -> Array:
@@ -27,164 +65,167 @@ def lattice(axes: Sequence[Array]) -> Array:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
-def box_lattice(box: Array, cells: int) -> Array:
-    """The nodes of a box with `cells` cells on each axis that has any width."""
-    return lattice([np.linspace(low, high, cells + 1 if high > low else 1) for low, high in box.T])
+def even_axes(box: Array, cells: int) -> list[Array]:
+    """The nodes of `cells` equal cells, on each axis of a box that has any width."""
+    return [np.linspace(low, high, cells + 1 if high > low else 1) for low, high in box.T]
 
 
-def _cell(positions: Array, cells: Any) -> tuple[Any, list[int], list[Array]]:
-    """The flat index of the node below each position; each axis's stride, and share of a cell."""
-    strides = [math.prod(n + 1 for n in cells[axis + 1 :]) for axis in range(len(cells))]
-    index, shares = 0, []
-    for position, size, stride in zip(positions.T, cells, strides, strict=True):
-        inside = position.clip(0, size)
-        low = np.minimum(inside.astype(int), size - 1)
-        index = index + low * stride
-        shares.append(inside - low)
-    return index, strides, shares
+def spread(box: Array, size: int) -> Array:
+    """About `size` points of a box: a lattice, or seeded draws when there are many coordinates."""
+    if box.shape[1] > 3:
+        return np.random.default_rng(0).uniform(box[0], box[1], (size, box.shape[1]))
+    return lattice(even_axes(box, round(size ** (1 / box.shape[1]))))
 
 
-def interpolate(values: Array, positions: Array, cells: Any) -> Array:
-    """Multilinear interpolation of the flat table `values`; positions count in cells."""
-    index, strides, shares = _cell(positions, cells)
-
-    def along(axis: int, table: Array) -> Array:
-        if axis == len(strides):
-            return table[index]
-        low = along(axis + 1, table)
-        return low + shares[axis] * (along(axis + 1, table[strides[axis] :]) - low)
-
-    return along(0, values)
-
-
-def corners(positions: Array, cells: Any) -> Iterator[tuple[Any, Any]]:
-    """The flat node indices and the weights that `interpolate` uses."""
-    index, strides, shares = _cell(positions, cells)
-    for corner in itertools.product((0, 1), repeat=len(strides)):
-        weights = (s if upper else 1 - s for s, upper in zip(shares, corner, strict=True))
-        yield index + np.dot(corner, strides), math.prod(weights)
-
-
-def chunked(function: Callable[..., Any], cost: int, *tables: Array) -> Any:
+def chunked(function: Callable[..., Any], cost: int, *tables: Array, join: Any = None) -> Any:
     """Apply a row-wise function to a few rows at a time, if a row takes `cost` numbers."""
-    size = max(2**17 // cost, 1)
+    size = max(CHUNK // cost, 1)
     starts = range(0, max(len(tables[0]), 1), size)
-    return np.concatenate([function(*(t[i : i + size] for t in tables)) for i in starts])
+    parts = [function(*(table[i : i + size] for table in tables)) for i in starts]
+    return parts[0] if len(parts) == 1 else (join or np.concatenate)(parts)
 
 
-def iterate(sweep: Callable[[Array], tuple[Array, float, bool]], point: Array) -> Array:
-    """Find the fixed point of a contraction, by Anderson's extrapolation from recent sweeps.
-
-    `sweep` returns the image of a point, a bound on its error, and whether that is small enough.
-    An extrapolation that raises the bound is dropped, so convergence is never lost.
-    """
-    images, changes = np.zeros((2, MEMORY, len(point)))
-    kept, patience, best, least = 0, 2, point, np.inf
-    for _ in range(MAX_SWEEPS):
-        image, error, done = sweep(point)
-        if done:
-            return image
-        if kept > patience and error > least:
-            # Where extrapolation keeps failing, it is tried ever more rarely.
-            point, kept, patience = best, 0, 2 * patience if kept == patience + 1 else 2
-            continue
-        images[kept % MEMORY], changes[kept % MEMORY] = image, image - point
-        point, best, least, kept = image, image, error, kept + 1
-        if kept > patience:
-            gram = changes[:kept] @ changes[:kept].T
-            ridge = 1e-10 * gram.diagonal() + 1e-300
-            weights = np.linalg.solve(gram + np.diag(ridge), np.full(len(gram), ridge.min()))
-            point = weights / weights.sum() @ images[:kept]
-    raise RuntimeError(f"no convergence in {MAX_SWEEPS:,} sweeps; is discount too close to 1?")
+def representatives(mass: Array, size: int) -> Any:
+    """Indices at `size` even steps through the masses. A heavy one comes several times."""
+    total = np.cumsum(mass)
+    return np.searchsorted(total, total[-1] * (np.arange(size) + 0.5) / size)
 
 
-class Walk:
-    """The step y -> clip(y + noise, 0, cells), for y on a grid that starts `below` cells under 0.
+class Grid:
+    """Nodes on each axis, and the splines of one degree through values at all their combinations.
 
-    `kernel` is the binned noise. Both of the paper's examples move this way after the decision,
-    so an expectation is one convolution and no transition matrix is ever formed.
+    A point's *place* on an axis is ``2 j`` on node ``j``, and ``2 j + 1`` in the cell above it.
     """
 
-    def __init__(self, kernel: Array, cells: Any, below: Any) -> None:
-        used = [index.max() + 1 for index in np.nonzero(np.abs(kernel) > 1e-14)]
-        self.cells, self.below = np.array(cells), np.array(below)
-        self._window = tuple(slice(n) for n in self.cells + below + 1)
-        self._size = [fft.next_fast_len(n, real=True) for n in self.cells + below + used]
-        self._spectrum = fft.rfftn(kernel[tuple(map(slice, used))], self._size)
-        landing = np.ix_(*(np.arange(n) - k for n, k in zip(self._size, below, strict=True)))
-        self._landing = np.ravel_multi_index(landing, tuple(self.cells + 1), mode="clip")
+    def __init__(self, axes: Sequence[Array], degree: int) -> None:
+        self.axes, self.degree = list(axes), degree
+        self.shape = tuple(map(len, axes))
+        self.size = math.prod(self.shape)
+        self.place_shape = tuple(2 * n - 1 for n in self.shape)
 
-    def expect(self, values: Array) -> Any:
-        """The mean of `values` at the next state, from each post-decision node."""
-        spectrum = fft.rfftn(values.take(self._landing)) * self._spectrum.conj()
-        return fft.irfftn(spectrum, self._size)[self._window]
+    @cached_property
+    def nodes(self) -> Array:
+        return lattice(self.axes)
 
-    def forward(self, positions: Array) -> Callable[[Array], Array]:
-        """The map from masses at these post-decision positions to masses on the next nodes."""
-        shape = self.cells + self.below
-        index, share = map(np.array, zip(*corners(positions + self.below, shape), strict=True))
+    @cached_property
+    def knots(self) -> tuple[Array, ...]:
+        # As in SciPy's interpolating splines, those of degree 2 lie midway between the nodes.
+        inner = [x[1:-1] if self.degree == 1 else (x[1:-2] + x[2:-1]) / 2 for x in self.axes]
+        ends = [x[[0, -1], None].repeat(self.degree + 1, axis=1) for x in self.axes]
+        return tuple(np.concatenate([e[0], t, e[1]]) for e, t in zip(ends, inner, strict=True))
 
-        def move(mass: Array) -> Any:
-            decided = np.bincount(index.ravel(), (share * mass).ravel(), np.prod(shape + 1))
-            spectrum = fft.rfftn(decided.reshape(shape + 1), self._size) * self._spectrum
-            moved = fft.irfftn(spectrum, self._size)
-            return np.bincount(self._landing.ravel(), moved.ravel(), np.prod(self.cells + 1))
+    @cached_property
+    def linear(self) -> "Grid":
+        """The same nodes, with multilinear interpolation."""
+        return Grid(self.axes, 1)
 
-        return move
+    @cached_property
+    def collocation(self) -> Any:
+        """The matrix from a spline's coefficients to its values at the nodes."""
+        return self.basis(self.nodes)
 
-
-def discounted_visits(move: Callable[[Array], Array], nodes: int, discount: float) -> Array:
-    """The occupancy of a start and then of the nodes; `move` takes such masses to the nodes."""
-
-    def sweep(mass: Array) -> tuple[Array, float, bool]:
-        image = discount * move(np.append(1 - discount, mass))
-        error = np.abs(image - mass).sum() / (1 - discount)
-        return image, error, error < 1e-7
-
-    arrival = discount * move(np.append(1.0, np.zeros(nodes)))
-    return np.append(1 - discount, np.maximum(iterate(sweep, arrival), 0))
-
-
-def climb(
-    objective: Callable[[Array, Array], Array],
-    states: Array,
-    actions: Array,
-    directions: Array,
-    room: Callable[[Array, Array], Array],
-    smooth: bool,
-) -> Array:
-    """Improve each state's action by line searches along `directions`, in shrinking steps.
-
-    ``room(actions, direction)`` is how many such steps stay feasible. Each search tries a point on
-    either side, then the top of the parabola through them, and keeps the best.
-    """
-    actions, values = actions.copy(), objective(states, actions)
-    reach = np.ones(len(states))
-    shrink, finest = (1 / 16, 1e-3) if smooth else (1 / 2, 1e-5)
-    for _ in range(60):
-        if not len(rows := np.flatnonzero(reach > finest)):
-            break
-        moved = np.zeros(len(states))
-        for direction in directions:
-            back, ahead = (
-                np.minimum(room(actions[rows], way), reach[rows]) for way in (-direction, direction)
+    def coefficients(self, values: Array) -> Array:
+        """The coefficients of the spline through `values`, in the same shape."""
+        table = values.reshape(self.shape)
+        for index, axis in enumerate(self.axes if self.degree > 1 else []):
+            fitted = make_interp_spline(
+                axis, table, 2, self.knots[index], axis=index, check_finite=False
             )
-            free = back + ahead > 1e-9
-            now, back, ahead = rows[free], back[free], ahead[free]
-            if not len(now):
-                continue
-            x, a = states[now], actions[now]
-            near = np.where(4 * back > ahead, -back, ahead / 2)
-            far = np.where(4 * ahead > back, ahead, -back / 2)
-            gains = [objective(x, a + np.outer(t, direction)) - values[now] for t in (near, far)]
-            bend = (gains[0] / near - gains[1] / far) / (near - far)
-            top = near / 2 - gains[0] / near / np.where(bend < 0, 2 * bend, -np.inf)
-            top = top.clip(-back, ahead)
-            gains.append(objective(x, a + np.outer(top, direction)) - values[now])
-            best = np.argmax([np.zeros(len(now)), *gains], axis=0)
-            step = np.choose(best, [0, near, far, top])
-            actions[now] += np.outer(step, direction)
-            values[now] += np.choose(best, [0, *gains])
-            moved[now] = np.maximum(moved[now], np.abs(step))
-        reach = np.clip((2 if smooth else 1) * moved, shrink * reach, reach)
-    return actions
+            table = np.moveaxis(fitted.c, 0, index)
+        return table.reshape(values.shape)
+
+    def interpolate(self, values: Array) -> Callable[[Array], Array]:
+        """The spline through `values` at the nodes, as a function of points, one a row."""
+        table = self.coefficients(values).reshape(self.shape)
+        if len(self.axes) > 1:
+            return NdBSpline(self.knots, table, self.degree)
+        # SciPy's B-splines walk through the knots to find a point, which is slow on a long line.
+        return partial(_on_line, PPoly.from_spline(BSpline(*self.knots, table, self.degree)))
+
+    def basis(self, points: Array) -> Any:
+        """The matrix from a spline's coefficients to its values at `points`."""
+        columns, weights = np.zeros((1, len(points)), int), np.ones((1, len(points)))
+        for x, knots, n in zip(points.T, self.knots, self.shape, strict=True):
+            last = np.searchsorted(knots[self.degree + 1 : n], x, side="right") + self.degree
+            used = last + np.arange(-self.degree, 1)[:, None]
+            columns = np.concatenate(n * columns[:, None] + used)
+            weights = np.concatenate(weights[:, None] * _de_boor(x, knots, last, self.degree))
+        layout = weights.T.ravel(), columns.T.ravel(), len(weights) * np.arange(len(points) + 1)
+        return sparse.csr_array(layout, (len(points), self.size))
+
+    def positions(self, points: Array) -> Array:
+        """The points, with each coordinate counted in cells."""
+        pairs = zip(points.T, self.axes, strict=True)
+        return np.column_stack([np.interp(x, axis, np.arange(len(axis))) for x, axis in pairs])
+
+    def points(self, positions: Array) -> Array:
+        """The inverse of `positions`."""
+        pairs = zip(positions.T, self.axes, strict=True)
+        return np.column_stack([np.interp(x, np.arange(len(axis)), axis) for x, axis in pairs])
+
+    def nearest(self, points: Array) -> Any:
+        """The index of the node nearest to each point."""
+        return np.ravel_multi_index(np.rint(self.positions(points)).astype(int).T, self.shape)
+
+    def places(self, points: Array) -> Any:
+        """The index of each point in a flat table of places."""
+        positions = self.positions(points).T
+        places = np.floor(positions + ON_NODE) + np.ceil(positions - ON_NODE)
+        return np.ravel_multi_index(places.astype(int), self.place_shape)
+
+    def test_points(self, axis: int) -> Array:
+        """Points that are inside a cell on this axis, and on a node on every other."""
+        axes = self.axes.copy()
+        axes[axis] = axes[axis][:-1] + TEST_POINT * np.diff(axes[axis])
+        return lattice(axes)
+
+    def by_place(self, axis: int, errors: Array) -> Array:
+        """Extend errors at the `test_points` to every place. They vanish on this axis's nodes."""
+        table = errors.reshape([n - (index == axis) for index, n in enumerate(self.shape)])
+        for index, n in enumerate(self.shape):
+            rows = np.moveaxis(table, index, 0)
+            table = np.zeros((2 * n - 1, *rows.shape[1:]))
+            if index == axis:
+                table[1::2] = rows
+            else:
+                table[::2], table[1::2] = rows, (rows[:-1] + rows[1:]) / 2
+            table = np.moveaxis(table, 0, index)
+        return table.ravel()
+
+    def joined(self, extra: Sequence[Array]) -> "Grid":
+        """The grid with further nodes on each axis."""
+        axes = []
+        for axis, more in zip(self.axes, extra, strict=True):
+            least = round_off(axis[[0, -1]])
+            more = np.sort(more)
+            above = np.searchsorted(axis, more).clip(1, len(axis) - 1)
+            apart = np.minimum(axis[above] - more, more - axis[above - 1]) > least
+            nodes = np.union1d(axis, more[apart & (np.diff(more, prepend=-np.inf) > least)])
+            axes.append(_graded(nodes) if self.degree > 1 else nodes)
+        return Grid(axes, self.degree)
+
+
+def _on_line(function: PPoly, points: Array) -> Array:
+    return function(points[:, 0])
+
+
+def _de_boor(x: Array, knots: Array, last: Any, degree: int) -> Array:
+    """The values of the B-splines that are not zero at each point, of which `last` is the last."""
+    values = np.ones((1, len(x)))
+    for order in range(1, degree + 1):
+        ahead = last + np.arange(1, order + 1)[:, None]
+        low, high = knots[ahead - order], knots[ahead]
+        rising = values * (x - low) / (high - low)
+        values = np.vstack([values - rising, np.zeros(len(x))])
+        values[1:] += rising
+    return values
+
+
+def _graded(nodes: Array) -> Array:
+    """Halve cells until none is thrice its neighbour, since a spline overshoots where one is."""
+    while True:
+        widths = np.diff(nodes)
+        beside = np.minimum(np.append(widths[1:], np.inf), np.append(np.inf, widths[:-1]))
+        if not (wide := widths > 3 * beside).any():
+            return nodes
+        nodes = np.union1d(nodes, (nodes[:-1] + widths / 2)[wide])

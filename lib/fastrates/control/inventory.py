@@ -1,41 +1,31 @@
 """Example 1: lost-sales inventory, with linear costs."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-import sympy as sp
 from numpy.typing import ArrayLike
 from scipy import fft
 
-from fastrates.control.grid import Walk, discounted_visits
-from fastrates.control.policy import Model, Policy, Rule, Visits, check_workload, parameters
-from fastrates.formula import Formula
+from fastrates.control.actions import Box, Strategy
+from fastrates.control.formulas import critical_ratio, daily_cost, empty_value
+from fastrates.control.grid import ON_NODE, ROUND_OFF
+from fastrates.control.model import Model, Solution, Tolerance, Visits, check_workload, parameters
+from fastrates.control.optimise import Objective
+from fastrates.control.problem import Problem
+from fastrates.control.walk import Walk, discounted_visits
 from fastrates.inputs import Array, number
 from fastrates.laws import Joint, Marginal, Mixture, common_unit
 
-c, h, l, gamma, y, left, short, G, f = sp.symbols("c h ell gamma y I L G f", real=True)
-COSTS = {"order_cost": c, "holding_cost": h, "shortage_cost": l, "discount": gamma}
-WORTH_ORDERING = (c >= 0, h >= 0, l > c, gamma > 0, gamma < 1)
-
-#: The chance that demand does not exceed the best order-up-to level.
-critical_ratio = Formula((l - c) / (l + h - gamma * c), WORTH_ORDERING, **COSTS)
-#: G(y), the cost of a day that starts with y, if stock left over is credited at its order cost.
-daily_cost = Formula(
-    c * y + (h - gamma * c) * left + l * short, level=y, leftover=left, shortage=short, **COSTS
-)
-#: The value of an empty shelf, from G at the order-up-to level.
-empty_value = Formula(-G / (1 - gamma), (gamma > 0, gamma < 1), daily_cost=G, discount=gamma)
-#: The limit of n times the regret of ordering up to the sample quantile; f is the density there.
-regret_limit = Formula(
-    (l - c) * (1 - critical_ratio.expr) / (2 * (1 - gamma) * f),
-    (*WORTH_ORDERING, f > 0),
-    **COSTS,
-    density=f,
-)
-
-LAYER_CELLS = 2**14
-MAX_CHAIN_CELLS = 2**16
+# A step is this share of the demand's deviation, or of its mean if that is far larger.
+STEP_OF_SPREAD, STEP_OF_MEAN = 1 / 200, 1e-4
+LAYER_CELLS, MAX_CHAIN_CELLS = 2**14, 2**16
+# The renewal equation is solved directly, so a larger relative residual means a fault.
+BELLMAN_ERROR = 1e-6
+# Damping a sequence by this much makes the wrap-around of a fourfold padded convolution vanish.
+DAMPING = 1e-3
+# A demand this likely can carry stock to just where a strategy jumps, often enough to matter.
+HEAVY_ATOM = 1e-3
 
 
 class Inventory(Model):
@@ -49,14 +39,16 @@ class Inventory(Model):
     ----------
     capacity, order_cost, holding_cost, shortage_cost
         :math:`b`, :math:`c`, :math:`h` and :math:`\ell`: numbers, or one for each item.
+        Series are matched to each other, and to the columns of demand, by label.
     discount
         :math:`\gamma`, in (0, 1).
 
     Examples
     --------
     >>> from scipy import stats
-    >>> from fastrates.control import solve
-    >>> policy = solve(Inventory([20, 7], 0, 1, 4, 0.95), [stats.poisson(6), stats.poisson(6)])
+    >>> from fastrates import control
+    >>> shop = control.Inventory([20, 7], 0, 1, 4, 0.95)
+    >>> policy = control.solve(shop, [stats.poisson(6), stats.poisson(6)])
     >>> policy.action([3, 3]).tolist()
     [5.0, 4.0]
     """
@@ -69,7 +61,7 @@ class Inventory(Model):
         shortage_cost: ArrayLike,
         discount: float,
     ) -> None:
-        self._table = parameters(
+        self._table, self.labels = parameters(
             capacity=capacity,
             order_cost=order_cost,
             holding_cost=holding_cost,
@@ -77,111 +69,196 @@ class Inventory(Model):
         )
         number("capacity", self._table[0].min(), above=0)
         box = np.outer([0, 1], self._table[0])
-        super().__init__(box, box, discount)
-        self._noise_width = box.shape[1]
+        super().__init__(box, Box(box), discount)
+        self.noise_width = box.shape[1]
 
     @cached_property
     def _items(self) -> list["Inventory"]:
         return [Inventory(b, c, h, l, self.discount) for b, c, h, l in self._table.T]
 
-    def _split(self, law: Joint) -> list[tuple[Model, Joint]]:
+    def parts(self, law: Joint) -> list[tuple[Model, Joint]]:
         check_workload("demand", law, moments=1)
-        if self._noise_width == 1:
+        if self.noise_width == 1:
             return [(self, law)]
-        return [(item, Mixture([d])) for item, d in zip(self._items, law.marginals, strict=True)]
+        return list(zip(self._items, _each_alone(law), strict=True))
 
-    def _reward(self, law: Joint, states: Array, actions: Array) -> Array:
-        capacity, order, holding, shortage = self._table[:, 0]
-        stock = np.minimum(states + actions, capacity)[:, 0]
-        leftover, unmet = _outcome(law.marginals[0], stock)
-        return -order * actions[:, 0] - holding * leftover - shortage * unmet
+    def solve(self, first: Joint, second: Joint, cells: int | None) -> Solution:
+        return _OrderUpTo(
+            self._table[:, 0], self.discount, first.marginals[0], second.marginals[0], cells
+        )
 
-    def _solve(self, first: Joint, second: Joint, cells: int | None) -> Policy:
-        """Write V(x) = worth * x + V(0) + excess(x); the excess is 0 up to the level that is best.
+    def optimum(self, law: Joint, cells: int | None) -> Solution:
+        return _optimum(self, law)
 
-        Above that level nothing is ordered and stock only falls, so the Bellman equation is a
-        renewal equation. It is solved directly, and one Bellman sweep bounds the error.
+    def total(
+        self,
+        law: Joint,
+        strategy: Strategy,
+        start: Array,
+        cells: int | None,
+        tolerance: Tolerance,
+        payoff: Objective | None = None,
+    ) -> tuple[float, Visits]:
+        (x, a, mass), smeared = self._walk(law.marginals[0], strategy, start, cells)
+        if smeared and not cells:
+            general = Problem(self._left, self._reward, self.states, self.actions, self.discount)
+            return general.total(law, strategy, start, cells, tolerance, payoff)
+        if payoff:
+            each = payoff(x, a)
+        else:
+            stock = np.minimum(x + a, self._table[0, 0])[:, 0]
+            each = -self._table[1:, 0] @ [a[:, 0], *_outcome(law.marginals[0], stock)]
+        return float(mass @ each / (1 - self.discount)), Visits(x, a, mass)
+
+    def _left(self, x: Array, a: Array, demand: Array) -> Array:
+        return np.maximum(np.minimum(x + a, self._table[0, 0]) - demand, 0)
+
+    def _reward(self, x: Array, a: Array, demand: Array) -> Array:
+        unmet = np.maximum(demand - np.minimum(x + a, self._table[0, 0]), 0)
+        return -self._table[1:, 0] @ [a, self._left(x, a, demand), unmet]
+
+    def visits(self, law: Joint, strategy: Strategy, start: Array, cells: int | None) -> Visits:
+        return self._walk(law.marginals[0], strategy, start, cells)[0]
+
+    def _walk(
+        self, demand: Marginal, strategy: Strategy, start: Array, cells: int | None
+    ) -> tuple[Visits, bool]:
+        """Count stock downward from the most that is ever held, which puts a node exactly there.
+
+        Also say whether the grid smears atoms of stock across a jump of the strategy.
         """
-        capacity, order, holding, shortage = self._table[:, 0]
-        (demand,), (fresh,), discount = first.marginals, second.marginals, self.discount
+        capacity, jumps = self._table[0, 0], False
+        top = min(capacity, (start + strategy(start)).item())
+        while True:
+            step = _step(demand) or (top or capacity) / 1024
+            unit = common_unit([demand], at_least=step / 8)
+            # A strategy with jumps has a first-order grid error, so it needs more cells.
+            step = max(step / 8 if jumps else 2 * step, top / MAX_CHAIN_CELLS)
+            if aligned := unit >= step and not cells:
+                step = unit / 2 ** math.floor(math.log2(unit / step))
+            elif top:
+                step = top / (cells or math.ceil(top / step))
+            size = max(math.ceil(top / step - ON_NODE), 1)
+            states = np.vstack([start, np.maximum(top - step * np.arange(size + 1), 0)[:, None]])
+            actions = strategy(states)
+            stock = np.minimum(states + actions, capacity)
+            # Stock beyond this is reached too late to matter.
+            remote = start.item() + actions.max() * (1 + math.log(ROUND_OFF, self.discount))
+            if min(stock.max(), remote) > top * (1 + ROUND_OFF):
+                top = min(capacity, top + step * math.ceil(max(stock.max() - top, top / 4) / step))
+            elif jumps or np.abs(np.diff(actions[1:, 0])).max() <= 2 * step:
+                break
+            else:
+                jumps = True
+        positions = (top - stock) / step
+        move = Walk(demand.bins(step, size), [size], [0]).forward(positions)
+        mass = discounted_visits(move, size + 1, self.discount)
+        exact = aligned and mass @ np.abs(positions - positions.round())[:, 0] < ON_NODE
+        smeared = jumps and not exact and demand.atoms[1].max(initial=0) > HEAVY_ATOM
+        return Visits(states, actions, mass), smeared
+
+
+@lru_cache(maxsize=8)
+def _each_alone(law: Joint) -> list[Joint]:
+    return [Mixture([demand.law]) for demand in law.marginals]
+
+
+@lru_cache(maxsize=32)
+def _optimum(item: Inventory, law: Joint) -> Solution:
+    return item.solve(law, law, None)
+
+
+class _OrderUpTo(Solution):
+    """Write V(x) = worth * x + V(0) + excess(x); the excess is 0 up to the level that is best.
+
+    Above that level nothing is ordered and stock only falls, so the Bellman equation is a
+    renewal equation. It is solved directly, and one Bellman sweep bounds the error.
+    """
+
+    def __init__(
+        self,
+        item: Array,
+        discount: float,
+        demand: Marginal,
+        fresh: Marginal,
+        cells: int | None,
+        fineness: int = 1,
+    ) -> None:
+        self._given, self._fresh, self._discount = (item, discount, demand, fresh), fresh, discount
+        self._capacity, self._order, holding, shortage = item
         # A unit in stock saves an order, or a lost sale if that is cheaper.
-        worth = min(order, shortage)
-        costs = (worth, holding, shortage, discount)
+        self._worth = min(self._order, shortage)
+        self._costs = (self._worth, holding, shortage, discount)
+        origin = 0.0 if cells else self._best_stock(demand, np.zeros(1))[0]
+        steps = [step for law in (demand, fresh) if (step := _step(law))]
+        step = min(steps, default=self._capacity / 1024)
+        step = max(step, common_unit([demand, fresh], at_least=step / 8)) / fineness
+        nodes, excess = self._solve(
+            demand, origin, self._capacity / cells if cells else step, cells
+        )
+        self.nodes, self.cells = nodes[:, None], len(nodes) - 1
+        self.values = self._worth * nodes + self._empty + excess
 
-        def daily(law: Marginal, stock: Array) -> Array:
-            return daily_cost.numeric(stock, *_outcome(law, stock), *costs)
+        # Q is concave in the stock, and its continuation part is linear on each cell.
+        myopic = self._best_stock(fresh, np.zeros(1))[0]
+        near = slice(np.searchsorted(nodes, myopic) + 1)
+        peaks = self._best_stock(fresh, np.diff(self._future[near]) / np.diff(nodes[near]))
+        self._level = np.minimum(peaks, nodes[near][1:]).max(initial=min(myopic, origin))
 
-        def best_stock(law: Marginal, slopes: Array) -> Array:
-            """Where the daily cost rises as fast as a continuation value with these slopes."""
-            if shortage <= order:
-                return np.zeros(len(slopes))
-            tilt = discount * slopes / (shortage + holding - discount * order)
-            ratios = critical_ratio.numeric(*costs) + tilt
-            return np.where(ratios > 0, law.quantile(ratios), 0).clip(0, capacity)
+    def _daily(self, law: Marginal, stock: Array) -> Array:
+        return daily_cost.numeric(stock, *_outcome(law, stock), *self._costs)
 
+    def _best_stock(self, law: Marginal, slopes: Array) -> Array:
+        """Where the daily cost rises as fast as a continuation value with these slopes."""
+        order, holding, shortage, discount = self._costs
+        if shortage <= order:
+            return np.zeros(len(slopes))
+        tilt = discount * slopes / (shortage + holding - discount * order)
+        ratios = critical_ratio.numeric(*self._costs) + tilt
+        return np.where(ratios > 0, law.quantile(ratios.clip(0, 1)), 0).clip(0, self._capacity)
+
+    def _solve(
+        self, demand: Marginal, origin: float, step: float, cells: int | None
+    ) -> tuple[Array, Array]:
+        """Return the nodes from `origin` up, and the excess there."""
+        capacity, discount = self._capacity, self._discount
         layers, error, covered = [], 0.0, -np.inf
-        origin = 0.0 if cells else best_stock(demand, np.zeros(1))[0]
-        step = capacity / cells if cells else max(_steps([demand, fresh], capacity))
         # Far above the level the value is large and nearly smooth, so each layer is coarser.
-        while covered < capacity * (1 - 1e-12):
+        while covered < capacity * (1 - ROUND_OFF):
             size = cells or int(np.clip(np.ceil((capacity - origin) / step), 1, LAYER_CELLS))
             stock = origin + step * np.arange(size + 1)
-            cost = daily(demand, stock)
+            cost = self._daily(demand, stock)
             level = int(cost.argmin()) if cells else 0
-            empty, gain = empty_value.numeric(cost[level], discount), cost[level] - cost
+            self._empty, gain = empty_value.numeric(cost[level], discount), cost[level] - cost
             # The last node may lie past the capacity, where no order can reach.
             gain = np.where(stock > capacity, np.minimum(gain, 0), gain)
-            excess, own, future = _renew(gain, level, discount, step, demand, fresh)
+            excess, own, future = _renew(gain, level, discount, step, demand, self._fresh)
             swept = np.maximum.accumulate((gain + discount * own)[::-1])[::-1]
             error = max(error, np.abs(swept - excess).max() / (1 - discount))
             layers.append(np.array([stock, excess, future])[:, stock > covered])
             covered, step = stock[-1], 4 * step
-        nodes, excess, future = np.concatenate(layers, axis=1)
-        if not error <= 1e-6 * (abs(empty) + np.abs(excess).max() + worth * covered):
+        nodes, excess, self._future = np.concatenate(layers, axis=1)
+        if not error <= BELLMAN_ERROR * (
+            abs(self._empty) + np.abs(excess).max() + self._worth * covered
+        ):
             raise RuntimeError(f"the Bellman equation was solved only to {error:.3g}")
+        self.bellman_error = float(error)
+        return nodes, excess
 
-        # Q is concave in the stock, and its continuation part is linear on each cell.
-        myopic = best_stock(fresh, np.zeros(1))[0]
-        near = slice(np.searchsorted(nodes, myopic) + 1)
-        peaks = best_stock(fresh, np.diff(future[near]) / np.diff(nodes[near]))
-        target = np.minimum(peaks, nodes[near][1:]).max(initial=min(myopic, origin))
+    def q(self, states: Array, actions: Array) -> Array:
+        stock = np.minimum(states + actions, self._capacity)[:, 0]
+        later = self._empty + np.interp(stock, self.nodes[:, 0], self._future)
+        today = self._worth * stock - self._order * actions[:, 0] - self._daily(self._fresh, stock)
+        return today + self._discount * later
 
-        def q(states: Array, actions: Array) -> Array:
-            stock = np.minimum(states + actions, capacity)[:, 0]
-            later = empty + np.interp(stock, nodes, future)
-            return worth * stock - order * actions[:, 0] - daily(fresh, stock) + discount * later
+    def greedy(self, states: Array) -> Array:
+        return np.maximum(self._level - states, 0)
 
-        def greedy(states: Array) -> Array:
-            return np.maximum(target - states, 0)
-
-        values = worth * nodes + empty + excess
-        return Policy(self, len(nodes) - 1, float(error), nodes[:, None], values, q, greedy)
-
-    def _visits(
-        self, law: Joint, rule: Rule, start: Array, cells: int | None, jumps: bool
-    ) -> Visits:
-        """Count stock downward from the most that is ever held, which puts a node exactly there."""
-        capacity, (demand,) = self._table[0, 0], law.marginals
-        top = min(capacity, (start + rule(start)).item())
-        while True:
-            step, unit = _steps([demand], top or capacity)
-            # A rule with jumps has a first-order grid error, so it needs more cells.
-            step = max(step / 8 if jumps else 2 * step, top / MAX_CHAIN_CELLS)
-            if unit >= step and not cells:
-                step = unit / 2 ** math.floor(math.log2(unit / step))
-            elif top:
-                step = top / (cells or math.ceil(top / step))
-            size = max(math.ceil(top / step - 1e-9), 1)
-            states = np.vstack([start, np.maximum(top - step * np.arange(size + 1), 0)[:, None]])
-            actions = rule(states)
-            stock = np.minimum(states + actions, capacity)
-            # Stock beyond this is reached too late to matter.
-            remote = start.item() + actions.max() * (1 + math.log(1e-12, self.discount))
-            if min(stock.max(), remote) <= top * (1 + 1e-12):
-                break
-            top = min(capacity, top + step * math.ceil(max(stock.max() - top, top / 4) / step))
-        move = Walk(demand.bins(step, size), [size], [0]).forward((top - stock) / step)
-        return states, actions, discounted_visits(move, size + 1, self.discount)
+    def error(self, states: Array) -> Array:
+        finer = _OrderUpTo(*self._given, None, fineness=4)
+        return 2 * np.abs(
+            self.q(states, self.greedy(states)) - finer.q(states, finer.greedy(states))
+        )
 
 
 def _outcome(demand: Marginal, stock: Array) -> tuple[Array, Array]:
@@ -190,11 +267,9 @@ def _outcome(demand: Marginal, stock: Array) -> tuple[Array, Array]:
     return leftover, demand.mean - stock + leftover
 
 
-def _steps(laws: list[Marginal], width: float) -> tuple[float, float]:
-    """A grid step that resolves demand; and the unit in which it comes, or 0 if there is none."""
-    steps = [max(law.spread / 200, law.mean / 10_000) for law in laws]
-    step = min((step for step in steps if step > 0), default=width / 1024)
-    return step, common_unit(laws, at_least=step / 8)
+def _step(demand: Marginal) -> float:
+    """A grid step that resolves demand, or 0 if there is never any."""
+    return max(STEP_OF_SPREAD * demand.spread, STEP_OF_MEAN * demand.mean)
 
 
 def _renew(gain: Array, level: int, discount: float, step: float, *laws: Marginal) -> list[Array]:
@@ -202,8 +277,7 @@ def _renew(gain: Array, level: int, discount: float, step: float, *laws: Margina
 
     The first law is that of D. Also return E e(y - D) under each law.
     """
-    # Damping makes the wrap-around of the circular convolution negligible.
-    size, damping = fft.next_fast_len(4 * len(gain), real=True), np.geomspace(1, 1e-3, len(gain))
+    size, damping = fft.next_fast_len(4 * len(gain), real=True), np.geomspace(1, DAMPING, len(gain))
     kernels = [law.bins(step, len(gain) - 1) for law in laws]
     spectra = [fft.rfft(kernel * damping[: len(kernel)], size) for kernel in kernels]
     above = np.arange(len(gain)) > level

@@ -1,177 +1,133 @@
-"""What every control problem provides, and the greedy policy that solving one returns."""
+"""The greedy policy that solving a problem returns."""
 
-from __future__ import annotations
-
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrates.inputs import Array, column, finite, number
-from fastrates.laws import Joint
-
-Rule = Callable[[Array], Array]
-Visits = tuple[Array, Array, Array]
-
-
-def parameters(**named: ArrayLike) -> Array:
-    """Stack non-negative parameters, one a row; a single number serves every coordinate."""
-    columns = {name: column(name, value) for name, value in named.items()}
-    width = max(map(len, columns.values()))
-    for name, values in columns.items():
-        if len(values) not in (1, width) or not width:
-            raise ValueError(f"{name} must be one number or {width or 'more'}, got {len(values)}")
-        number(name, values.min(), at_least=0)
-    return np.array(np.broadcast_arrays(*columns.values()))
+from fastrates.control.grid import inside, plain
+from fastrates.control.model import (
+    CANCELLATION,
+    Answer,
+    Labels,
+    Model,
+    Solution,
+    Tolerance,
+    by_label,
+)
+from fastrates.inputs import Array, same_rows
 
 
-def inside(name: str, points: ArrayLike, box: Array) -> Array:
-    """Return points of `box` with their coordinates on a last axis, or refuse them."""
-    array, (low, high) = finite(name, points), box
-    if not array.ndim or (len(low) == 1 and not hasattr(points, "columns")):
-        array = array[..., None].repeat(len(low), axis=-1)
-    if array.shape[-1] != len(low):
-        raise ValueError(f"{name} must have {len(low)} coordinates, got shape {array.shape}")
-    clipped = array.clip(low, high)
-    round_off = 1e-12 * (high - low + np.abs(box).max(axis=0))
-    outside = (np.abs(array - clipped) > round_off).any(axis=-1)
-    if outside.any():
-        found, corner, opposite = (p.squeeze().tolist() for p in (array[outside][0], low, high))
-        raise ValueError(f"{name} {found} is outside the box from {corner} to {opposite}")
-    return clipped
-
-
-def plain(points: Array) -> Array:
-    """Drop a last axis that holds a single coordinate."""
-    return points[..., 0] if points.shape[-1] == 1 else points
-
-
-def check_workload(name: str, law: Joint, moments: int) -> None:
-    """Refuse noise that can be negative, or that makes the expected cost infinite."""
-    for part in law.marginals:
-        # A normal law far above zero is let through.
-        if (chance := float(part.cdf(-1e-300))) > (0 if part.discrete else 1e-6):
-            raise ValueError(f"{name} must not be negative, but is with probability {chance:.2g}")
-        moment, word = (part.mean, "mean") if moments == 1 else (part.mean_square, "variance")
-        if not np.isfinite(moment):
-            raise ValueError(f"{name} must have a finite {word}, but its law gives {moment}")
-
-
-class Model(ABC):
-    """A discounted control problem on boxes. Its methods take states and actions one a row."""
-
-    _noise_width: int | None = None
-    _action_total = np.inf
-    # A grid with more cells than this is as good a judge of regret as the default one.
-    _fine: float = np.inf
-
-    def __init__(self, states: Array, actions: Array, discount: float) -> None:
-        self._states, self._actions = states, actions
-        self._discount = number("discount", discount, above=0, below=1)
-
-    @property
-    def discount(self) -> float:
-        r"""The discount factor :math:`\gamma`."""
-        return self._discount
-
-    @abstractmethod
-    def _solve(self, first: Joint, second: Joint, cells: int | None) -> Policy:
-        """Solve (5.2) under `first`, and form (5.3) under `second`."""
-
-    @abstractmethod
-    def _reward(self, law: Joint, states: Array, actions: Array) -> Array:
-        """The mean reward."""
-
-    @abstractmethod
-    def _visits(
-        self, law: Joint, rule: Rule, start: Array, cells: int | None, jumps: bool
-    ) -> Visits:
-        """The occupancy measure: states, starting with `start`; the actions there; masses.
-
-        `jumps` says that the rule may be discontinuous.
-        """
-
-    def _split(self, law: Joint) -> list[tuple[Model, Joint]]:
-        """Independent problems whose values add up to this one's."""
-        return [(self, law)]
-
-    def _state_rows(self, name: str, states: ArrayLike) -> Array:
-        return inside(name, states, self._states).reshape(-1, self._states.shape[1])
-
-    def _one_state(self, name: str, state: ArrayLike) -> Array:
-        if len(found := self._state_rows(name, state)) != 1:
-            raise ValueError(f"{name} must be one state, got {len(found)}")
-        return found
-
-    def _feasible(self, name: str, actions: ArrayLike) -> Array:
-        checked = inside(name, actions, self._actions)
-        if (checked.sum(axis=-1) > self._action_total * (1 + 1e-9)).any():
-            raise ValueError(f"{name} adds up to more than the capacity {self._action_total}")
-        return checked
-
-    def _room(self, actions: Array, direction: Array) -> Array:
-        """How many steps in `direction` each action can take and stay feasible."""
-        room = np.full(len(actions), np.inf)
-        for axis in np.flatnonzero(direction):
-            wall = self._actions[int(direction[axis] > 0), axis]
-            room = np.minimum(room, (wall - actions[:, axis]) / direction[axis])
-        if (rise := direction.sum()) > 0:
-            room = np.minimum(room, (self._action_total - actions.sum(axis=1)) / rise)
-        return np.maximum(room, 0)
-
-
-@dataclass(frozen=True, eq=False)
 class Policy:
     """An action-value function :math:`Q` and its greedy policy (2.6), from `solve` or `learn`.
 
     States and actions are numbers or arrays. With several coordinates, those go on the last axis,
-    and a single number stands for all of them.
+    and a single number stands for all of them. Pandas labels are matched to those of the items.
+
+    Unless `cells` fixed the grid, a question about a state where the solution is not yet accurate
+    refines it first, or raises `AccuracyError`. Earlier answers can move, within the tolerance.
+    A policy can be pickled, to cross to another process; that is not a format for storage.
 
     Attributes
     ----------
     problem
         The problem that was solved.
     cells : int
-        Cells on each axis of the grid.
+        Cells on the longest axis of the grid.
     bellman_error : float
-        A bound on the distance of `node_values` from the exact solution of the Bellman equation on
-        this grid. For the error of the grid itself, see `grid_error`.
+        How far `node_values` are from solving the Bellman equation on this grid: the largest
+        residual, over one minus the discount. For the whole error, see `error`.
     nodes, node_values : ndarray
         The grid, one state a row, and the solution :math:`V` on it. Nested grids follow each other.
+        A default grid is accurate only where questions have needed it to be.
     items : tuple of Policy
         For an `Inventory` of several items, the policy of each. They hold the grids.
+    labels
+        The names of the items or classes, if the parameters or the observations had any.
     """
 
-    problem: Model = field(repr=False)
-    cells: int
-    bellman_error: float
-    nodes: Array = field(repr=False)
-    node_values: Array = field(repr=False)
-    _q: Callable[[Array, Array], Array] = field(repr=False)
-    _greedy: Rule = field(repr=False)
-    items: tuple[Policy, ...] = field(default=(), repr=False)
+    def __init__(
+        self,
+        problem: Model,
+        solution: Solution,
+        tolerance: float,
+        labels: Labels = None,
+        items: tuple["Policy", ...] = (),
+    ) -> None:
+        self.problem, self.solution, self.tolerance = problem, solution, tolerance
+        self.labels, self.items = labels, items
+
+    def __repr__(self) -> str:
+        return f"Policy(cells={self.cells}, bellman_error={self.bellman_error:.2g})"
+
+    cells = property(lambda self: self.solution.cells)
+    bellman_error = property(lambda self: self.solution.bellman_error)
+    nodes = property(lambda self: self.solution.nodes)
+    node_values = property(lambda self: self.solution.values)
 
     def action(self, state: ArrayLike) -> Any:
         """The action that maximises :math:`Q(x, a)`; it is not confined to the grid."""
-        x = inside("state", state, self.problem._states)
-        actions = self._greedy(x.reshape(-1, x.shape[-1]))
-        return plain(actions.reshape(*x.shape[:-1], actions.shape[1]))[()]
+        x, shape = self._rows(state)
+        actions = self._answer(x, None, share=1).actions
+        return plain(actions.reshape(*shape, actions.shape[1]))[()]
 
     def value(self, state: ArrayLike) -> Any:
         r"""The value :math:`\max_a Q(x, a)`: a reward, so minus the cost."""
-        return self.q(state, self.action(state))
+        x, shape = self._rows(state)
+        return self._answer(x, None).values.reshape(shape)[()]
+
+    def error(self, state: ArrayLike) -> Any:
+        """An estimate of the error in `value`, from the grid and the quadrature together.
+
+        It is no bound, but it usually errs on the safe side. It leaves out the error of sampling.
+        """
+        x, shape = self._rows(state)
+        return self._answer(x, None).solution.error(x).reshape(shape)[()]
 
     def q(self, state: ArrayLike, action: ArrayLike) -> Any:
         """The action value :math:`Q(x, a)` of (2.3) or (5.3); the arguments broadcast."""
-        x = inside("state", state, self.problem._states)
-        a = self.problem._feasible("action", action)
+        # A Series runs over the states if they have one coordinate, and otherwise over coordinates.
+        widths = self.problem.states.shape[1], self.problem.actions.bounds.shape[1]
+        over_states = {
+            np.ndim(z) > 1 or n == 1 for z, n in zip((state, action), widths, strict=True)
+        }
+        if over_states == {True}:
+            state, action = same_rows(state=state, action=action)
+        x = inside("state", by_label("state", state, self.labels), self.problem.states)
+        a = self.problem.actions.feasible("action", by_label("action", action, self.labels))
         try:
             shape = np.broadcast_shapes(x.shape[:-1], a.shape[:-1])
         except ValueError:
             shapes = f"state {np.shape(state)}, action {np.shape(action)}"
             raise ValueError(f"the shapes do not broadcast: {shapes}") from None
         x, a = (np.broadcast_to(z, (*shape, z.shape[-1])).reshape(-1, z.shape[-1]) for z in (x, a))
-        return self._q(x, a).reshape(shape)[()]
+        return self._answer(x, a).values.reshape(shape)[()]
+
+    def _rows(self, state: ArrayLike) -> tuple[Array, tuple[int, ...]]:
+        x = inside("state", by_label("state", state, self.labels), self.problem.states)
+        return x.reshape(-1, x.shape[-1]), x.shape[:-1]
+
+    def _answer(self, states: Array, actions: Array | None, share: float = CANCELLATION) -> Answer:
+        answer = self.solution.answer(states, actions, Tolerance(self.tolerance, share))
+        self.solution = answer.solution
+        return answer
+
+
+class Separate(Solution):
+    """The solution of independent parts, each with one coordinate of the state and the action."""
+
+    def __init__(self, parts: list[Solution]) -> None:
+        self.parts, self.nodes, self.values = parts, np.empty((0, len(parts))), np.empty(0)
+        self.cells = max(part.cells for part in parts)
+        self.bellman_error = sum(part.bellman_error for part in parts)
+
+    def q(self, states: Array, actions: Array) -> Array:
+        return np.sum(
+            [p.q(states[:, [i]], actions[:, [i]]) for i, p in enumerate(self.parts)], axis=0
+        )
+
+    def greedy(self, states: Array) -> Array:
+        return np.hstack([part.greedy(states[:, [i]]) for i, part in enumerate(self.parts)])
+
+    def error(self, states: Array) -> Array:
+        return np.sum([part.error(states[:, [i]]) for i, part in enumerate(self.parts)], axis=0)
