@@ -97,12 +97,11 @@ def test_the_checker_needs_neither_scipy_nor_matplotlib():
             assert not packages & {"scipy", "matplotlib"}, module
 
 
-@pytest.mark.xfail(reason="plots and the typesetter each still close a cycle")
+@pytest.mark.xfail(reason="plots still imports experiment")
 def test_there_is_no_cycle():
     assert find_cycle(TREES) is None
 
 
-@pytest.mark.xfail(reason="control has no public protocol yet")
 def test_no_module_uses_a_private_name_of_another():
     assert not {module: names for module in TREES if (names := borrowed_names(module, TREES))}
 

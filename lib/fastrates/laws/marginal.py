@@ -57,7 +57,7 @@ class Marginal:
         return 2 * float(self.leftover(self.mean)) if len(self.knots) > 1 else 0.0
 
     @cached_property
-    def heights(self) -> Array:
+    def _heights(self) -> Array:
         return np.maximum.accumulate(self.cdf.c[-1, 1:])
 
     def quantile(self, levels: Array) -> Array:
@@ -75,7 +75,7 @@ class Marginal:
         return points
 
     def _bisect(self, levels: Array) -> Array:
-        index = np.searchsorted(self.heights[:-1], levels - ROUND_OFF)
+        index = np.searchsorted(self._heights[:-1], levels - ROUND_OFF)
         low, high = self.knots[np.maximum(index - 1, 0)], self.knots[index]
         for _ in range(0 if self.discrete else 60):
             middle = (low + high) / 2
