@@ -204,7 +204,8 @@
   }
 
   for (const box of document.querySelectorAll(".try-it[data-source]")) {
-    const toggle = add(box, "button", { className: "try-toggle", textContent: "Try it" });
+    const line = box.parentElement.querySelector(":scope > .step-detail p") ?? box;
+    const toggle = add(line, "button", { className: "try-toggle", textContent: "Try it" });
     let form;
     toggle.ariaExpanded = false;
     toggle.onclick = () => {

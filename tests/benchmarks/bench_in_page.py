@@ -22,7 +22,7 @@ TRY_EVERY_STEP = """async () => {
       results.push({ step: step.id, expected, status: "no control" });
       continue;
     }
-    box.querySelector("button").click();
+    step.querySelector(".try-toggle").click();
     const result = box.querySelector(".try-result"), start = performance.now();
     box.querySelector("form").requestSubmit();
     await new Promise(done => new MutationObserver(() => result.dataset.status && done())
