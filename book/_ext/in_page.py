@@ -29,16 +29,22 @@ WHEELS = ["mpmath==1.3.0", "numpy==2.6.0", "sympy==1.14.0", "z3-solver==5.3.3.0"
 _AS_THEY_ARE = ["pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "pyodide-lock.json"]
 
 
-def write_library(app: Sphinx, error: Exception | None) -> None:
-    """Pack the library's own source, so that the page runs the code that built it."""
-    if error or app.builder.format != "html":
-        return
-    library, folder = Path(fastrates.__file__).parent, Path(app.outdir) / FOLDER
+def write_library(folder: Path) -> None:
+    """Pack the checker's own source, so that the page runs the code that built it."""
+    library = Path(fastrates.__file__).parent
+    # These two would import the chain, which the page has no use for and would have to compile.
+    emptied = [library / "__init__.py", library / "proof" / "__init__.py"]
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(folder / "library.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in sorted([*library.glob("*.py"), *library.glob("proof/**/*.py")]):
-            archive.write(path, path.relative_to(library.parent))
+        for path in sorted({*emptied, *library.glob("proof/**/*.py")}):
+            if "chain" not in (name := path.relative_to(library.parent)).parts:
+                archive.writestr(name.as_posix(), b"" if path in emptied else path.read_bytes())
         archive.write(HERE / "answers.py", "answers.py")
+
+
+def _finish(app: Sphinx, error: Exception | None) -> None:
+    if not error and app.builder.format == "html":
+        write_library(Path(app.outdir) / FOLDER)
 
 
 def runtime() -> Path:
@@ -86,7 +92,7 @@ python.runPython("import runpy; runpy.run_path('pack.py', run_name='__main__')")
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_js_file("try.js", loading_method="defer")
     app.add_css_file("try.css")
-    app.connect("build-finished", write_library)
+    app.connect("build-finished", _finish)
     return {"parallel_read_safe": True}
 
 

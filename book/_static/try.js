@@ -27,18 +27,19 @@
     },
 
     start() {
-      if (location.protocol === "file:") return this.stop("unavailable");
+      if (location.protocol === "file:") return this.stop("unavailable", "this is a file");
       this.job.onProgress(0, "Loading the checker");
       this.worker = new Worker(new URL("try-worker.js", here), { type: "module" });
       this.worker.onmessage = ({ data }) => {
         if (data.verdict) this.finish(data.verdict);
-        else if (data.unavailable) this.stop("unavailable");
+        else if (data.unavailable) this.stop("unavailable", data.unavailable);
         else if (data.ready) this.send();
         else this.job?.onProgress(data.progress, data.doing);
       };
       this.worker.onerror = (event) => {
         event.preventDefault();
-        this.stop(this.ready ? "undecided" : "unavailable", "it is too much for the browser");
+        if (this.ready) this.stop("undecided", "it is too much for the browser");
+        else this.stop("unavailable", event.message);
       };
     },
 
@@ -107,7 +108,8 @@
     return typeset(formulas);
   }
 
-  function showFallback(result, source) {
+  function showFallback(result, source, cause) {
+    console.warn("The checker could not load:", cause);
     const line = add(result, "p");
     line.append("The checker could not load here. To get it in the page, run ");
     add(line, "code", { textContent: "make serve" });
@@ -186,7 +188,7 @@
         if (words.textContent !== `${doing}…`) words.textContent = `${doing}…`;
       });
       result.replaceChildren();
-      if (verdict.status === "unavailable") showFallback(result, sent);
+      if (verdict.status === "unavailable") showFallback(result, sent, verdict.method);
       else if (verdict.status === "mistake") add(result, "pre", { textContent: verdict.method });
       else await showVerdict(result, verdict);
       [result.dataset.status, check.disabled, stop.hidden] = [verdict.status, false, true];

@@ -27,6 +27,7 @@ TRY_EVERY_STEP = """async () => {
     box.querySelector("form").requestSubmit();
     await new Promise(done => new MutationObserver(() => result.dataset.status && done())
       .observe(result, { attributes: true }));
+    if (result.dataset.status === "unavailable") throw Error("the checker does not load");
     const seconds = (performance.now() - start) / 1000;
     results.push({ step: step.id, expected, status: result.dataset.status, seconds });
   }

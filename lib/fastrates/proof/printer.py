@@ -201,7 +201,9 @@ class AsWritten(LatexPrinter):
 
 
 def _is_open_ended(expr: sp.Expr) -> bool:
-    return isinstance(expr, _OPEN_ENDED) or (expr.is_Mul and _is_open_ended(expr.args[-1]))
+    return isinstance(expr, (*_OPEN_ENDED, sp.Integral)) or (
+        expr.is_Mul and _is_open_ended(expr.args[-1])
+    )
 
 
 def _round(tex: str) -> str:

@@ -18,6 +18,8 @@ _CONSTANTS = {
     sp.true: "True",
     sp.false: "False",
 }
+# Factors that read best at the end of a product.
+_LAST = (sp.Sum, sp.Product, sp.Integral, sp.Limit, sp.Derivative)
 
 
 def level(expr: sp.Basic) -> int:
@@ -77,7 +79,7 @@ def arranged(expr: sp.Basic) -> sp.Basic:
         if args[0].is_Rational and not args[0].is_Integer:
             top, bottom = map(sp.Integer, (args[0].p, args[0].q))
             args[:1] = [top] * (top != 1) + [build(sp.Pow, bottom, sp.S.NegativeOne)]
-        args.sort(key=lambda factor: divisor(factor) is not None)
+        args.sort(key=lambda factor: (divisor(factor) is not None, isinstance(factor, _LAST)))
     return build(expr.func, *args)
 
 
