@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 from fastrates import control
-from fastrates.control.quadrature import noise_points
 from fastrates.laws import as_joint
 
 TABLE = stats.rv_discrete(values=([0.5, 2, 7], [0.2, 0.5, 0.3]))
@@ -23,7 +22,7 @@ LAWS = [
 
 
 @pytest.mark.parametrize("law", LAWS)
-def test_tables_bins_and_quadrature_keep_the_moments(law):
+def test_tables_and_bins_keep_the_moments(law):
     (marginal,) = as_joint(law).marginals
     levels = np.array([0.01, 0.37, 0.9])
     assert marginal.quantile(levels) == pytest.approx(law.ppf(levels), rel=1e-7)
@@ -31,9 +30,9 @@ def test_tables_bins_and_quadrature_keep_the_moments(law):
     mass = marginal.bins(step, 600)
     assert mass.min() > -1e-9
     assert mass @ np.arange(len(mass)) * step == pytest.approx(law.mean(), rel=1e-7)
-    nodes, weights = map(np.ravel, noise_points(as_joint(law), 64))
-    assert weights @ nodes == pytest.approx(law.mean(), rel=1e-5)
-    assert weights @ (nodes - law.mean()) ** 2 == pytest.approx(law.var(), rel=1e-4)
+    top = marginal.knots[-1]
+    assert marginal.leftover_square(top) == pytest.approx((top - law.mean()) ** 2 + law.var())
+    assert marginal.mean_square == pytest.approx(law.mean() ** 2 + law.var())
 
 
 def test_a_law_with_no_skewness_raises_no_warning():
