@@ -146,7 +146,8 @@ def _hypothesis(tactics: Tactics, hypothesis: sp.Basic, using: list[Fact]) -> Fa
 def at(fact: Fact, put: Mapping[str, Any], language: Language) -> Fact:
     """Put values for quantified variables, and for free ones that no assumption speaks of."""
     quantified = {variable.name for variable in opened(fact.formula)[0]}
-    loose = [s for s in sorted(free(fact.formula), key=str) if s.name in set(put) - quantified]
+    symbols = free(fact.formula).union(*(free(p.formula) for p in moves.suppositions([fact])))
+    loose = [s for s in sorted(symbols, key=str) if s.name in set(put) - quantified]
     for premise in moves.suppositions([fact]):
         if free(premise.formula) & set(loose):
             fact = _guarded(fact, premise)
@@ -172,6 +173,7 @@ def _guarded(fact: Fact, premise: rules.Premise) -> Fact:
 def by_cases(tactics: Tactics, goal: sp.Basic, branches: list[Fact], using: list[Fact]) -> Fact:
     """Prove the goal in each branch, and then that the branches' own suppositions cover all."""
     common = set.intersection(*(set(moves.suppositions([branch])) for branch in branches))
+    common.update(moves.suppositions(using))
     # Behind an idle quantifier the goal is one opaque statement, which the checker need not read.
     idle = fresh(
         sp.Symbol("case", real=True),

@@ -130,6 +130,13 @@ def rewritten(fact: Fact, old: sp.Expr, new: sp.Expr, equation: Fact) -> Fact:
     return detach(rules.equals(cleared(fact.formula), hole, old, new), fact, equation)
 
 
+def applied_to_both(f: Function, old: sp.Expr, new: sp.Expr, equation: Fact) -> Fact:
+    """From old = new, get f(old) = f(new)."""
+    hole = fresh(*f.parameters, free(f.body) | free(equation.formula))
+    sides = (substitute(f.body, {f.parameters[0]: point}) for point in (old, hole))
+    return detach(rules.equals(build(sp.Eq, *sides), hole, old, new), equation)
+
+
 def renamed(fact: Fact, x: sp.Symbol, law: sp.Expr) -> Fact:
     """Call the variable x in each mean under this law that still calls it the outcome."""
 

@@ -23,6 +23,7 @@ from fastrates.proof.chain.terms import (
     OUTCOME,
     Area,
     Call,
+    Function,
     Lim,
     Mean,
     Operator,
@@ -270,10 +271,14 @@ class Proof:
     def rewrite(self, fact: Fact, equation: Fact) -> Fact:
         """Put an equation's right side for its left, inside calls and means too."""
         fact, equation = _facts("rewrite", [fact, equation])
-        found = [part for part in conjuncts(equation.formula) if isinstance(part, sp.Eq)]
-        if len(found) != 1:
-            raise ValueError(f"equation must be one equation, not {equation}")
-        return self._learnt(moves.rewritten(fact, *found[0].args, equation))
+        return self._learnt(moves.rewritten(fact, *_sides(equation), equation))
+
+    def apply(self, function: str, equation: Fact) -> Fact:
+        """Apply a function, such as ``"lambda x: f(x)**2"``, to both sides of an equation."""
+        value, sides = self._language.value(function), _sides(*_facts("equation", [equation]))
+        if not isinstance(value, Function) or len(value.parameters) != 1:
+            raise ValueError(f'function must be like "lambda x: f(x)", not {function!r}')
+        return moves.applied_to_both(value, *sides, equation)
 
     # What the page shows
 
@@ -362,6 +367,13 @@ def _listed(names: str) -> list[str]:
     ):
         raise ValueError(f'expected names such as "n k", not {names!r}')
     return names.replace(",", " ").split()
+
+
+def _sides(equation: Fact) -> tuple[sp.Expr, sp.Expr]:
+    found = [part for part in conjuncts(equation.formula) if isinstance(part, sp.Eq)]
+    if len(found) != 1:
+        raise ValueError(f"equation must be one equation, not {equation}")
+    return found[0].args
 
 
 def _facts(name: str, facts: Any) -> list[Fact]:
