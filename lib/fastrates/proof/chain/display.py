@@ -128,7 +128,8 @@ class Notation:
 
 def _layers(formula: sp.Basic) -> tuple[list[sp.Symbol], list[sp.Basic], sp.Basic]:
     """Split off the leading quantifiers and guards. The outcome goes without saying."""
-    variables, guards = [], []
+    variables: list[sp.Symbol] = []
+    guards: list[sp.Basic] = []
     while isinstance(formula, ForAll | sp.Implies):
         first, formula = formula.args
         (variables if first.is_Symbol else guards).append(first)

@@ -101,6 +101,8 @@ class Expander:
         return None
 
     def _attempts(self, term: sp.Expr) -> Iterator[Fact | None]:
+        if isinstance(term, Operator) and term.args[0] not in free(term.args[1]):
+            yield from self.expansions(term)
         yield self._recalled(term)
         if isinstance(term, Mean):
             yield self._on_an_event(term)
@@ -187,17 +189,15 @@ class Expander:
 
     def _given(self, rule: Fact) -> Fact | None:
         """Return a rule's conclusion, if its guard can be shown."""
-        reasons = []
-        for need in conjuncts(rule.formula.args[0]) if isinstance(rule.formula, sp.Implies) else []:
-            try:
-                if isinstance(need, Finite):
-                    reasons.append(self.existence(need.args[0]))
-                else:
-                    reasons.append(self.prover.side_condition(need, self.facts))
-            except StepFailed:
+        reasons, is_guarded = [], isinstance(rule.formula, sp.Implies)
+        for need in conjuncts(rule.formula.args[0]) if is_guarded else []:
+            reason = self.existence(need.args[0]) if isinstance(need, Finite) else None
+            with suppress(StepFailed):
+                if not isinstance(need, Finite):
+                    reason = self.prover.side_condition(need, self.facts)
+            if reason is None:
                 return None
-            if reasons[-1] is None:
-                return None
+            reasons.append(reason)
         return moves.apply(rule, *reasons)
 
 

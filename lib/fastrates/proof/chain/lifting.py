@@ -69,7 +69,7 @@ class Lifting:
                 (relation,) = (s for s in conjuncts(equation.formula) if isinstance(s, sp.Eq))
                 bare = [s for s in conjuncts(fact.formula) if not isinstance(s, Finite)]
                 fact = rules.follows(conjunction(*bare), [fact])
-                fact = moves.rewritten(fact, *relation.args, equation)
+                fact = moves.rewritten(fact, relation.lhs, relation.rhs, equation)
         return fact
 
     def on(self, body: sp.Expr) -> Operator:

@@ -132,7 +132,7 @@ def rewritten(fact: Fact, old: sp.Expr, new: sp.Expr, equation: Fact) -> Fact:
 
 def applied_to_both(f: Function, old: sp.Expr, new: sp.Expr, equation: Fact) -> Fact:
     """From old = new, get f(old) = f(new)."""
-    hole = fresh(*f.parameters, free(f.body) | free(equation.formula))
+    hole = fresh(f.parameters[0], free(f.body) | free(equation.formula))
     sides = (substitute(f.body, {f.parameters[0]: point}) for point in (old, hole))
     return detach(rules.equals(build(sp.Eq, *sides), hole, old, new), equation)
 

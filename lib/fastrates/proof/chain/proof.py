@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from sympy.logic.boolalg import BooleanAtom
@@ -35,7 +35,7 @@ from fastrates.proof.chain.terms import (
 from fastrates.proof.steps import Items, StepFailed
 from fastrates.proof.verbatim import build
 
-Claim = str | sp.Basic
+Claim: TypeAlias = str | sp.Basic
 Facts = Iterable[Fact]
 
 
@@ -121,11 +121,12 @@ class Proof:
         """Take on the assumptions and definitions of a result, and return them by name."""
         if not (found := results.find(result)):
             raise ValueError(f"result must be one of {', '.join(results.names())}, not {result!r}")
+        calls = [t for p in found.premises for t in subterms(p.formula) if isinstance(t, Call)]
+        plain = {call.args[0].name for call in calls if call.args[-1] != OUTCOME}
+        self._language.random |= {call.args[0].name for call in calls} - plain
         facts = {}
         for kind, name, formula in found.premises:
             self._language.integers |= {s.name for s in formula.atoms(sp.Symbol) if s.is_integer}
-            calls = [term for term in subterms(formula) if isinstance(term, Call)]
-            self._language.random |= {c.args[0].name for c in calls if c.args[-1] == OUTCOME}
             fact = self._premise(kind, name, formula)
             facts[name] = fact if kind == "definition" else self._learnt(applying.at_outcome(fact))
         return facts
@@ -147,8 +148,7 @@ class Proof:
 
     def balance(self, left: Any, right: Any, unknown: str) -> sp.Expr:
         """Solve for the `unknown` that makes two products of powers equal, to give to `let`."""
-        sides = map(self._language.term, (left, right))
-        return balance(*sides, self._language.symbol(unknown))
+        return balance(self.term(left), self.term(right), self._language.symbol(unknown))
 
     # Steps
 
@@ -163,7 +163,7 @@ class Proof:
 
     def at(self, fact: Fact, **values: Any) -> Fact:
         """Put values for variables that a fact is general in; a function is ``"lambda x: ..."``."""
-        (fact,) = _facts("fact", [fact])
+        fact = _fact("fact", fact)
         return self._learnt(applying.at(fact, values, self._language))
 
     def use(
@@ -189,7 +189,7 @@ class Proof:
             values = applying.values_for(fact.formula, definitions, put or {}, language, space, own)
             fact = moves.renamed(moves.specialised(fact, values), *space)
         else:
-            fact = applying.at(*_facts("source", [source]), put or {}, language)
+            fact = applying.at(_fact("source", source), put or {}, language)
         return self._step(
             ("use", fact),
             claim,
@@ -239,12 +239,12 @@ class Proof:
 
     def sup_at_most(self, term: str, bound: Any, using: Facts = (), *, inside: Any = 0) -> Fact:
         """Bound a supremum by what bounds each value. `inside` is any point of its range."""
-        points = map(self._language.term, (bound, inside))
+        points = self._language.term(bound), self._language.value(inside)
         return self.use(rules.least_bound(self._supremum(term), *points), using=using)
 
     def sup_at_least(self, term: str, point: Any, using: Facts = ()) -> Fact:
         """Show that a supremum, which must exist, is at least the value at a point."""
-        rule = rules.upper_bound(self._supremum(term), self._language.term(point))
+        rule = rules.upper_bound(self._supremum(term), self._language.value(point))
         return self.use(rule, using=using)
 
     def cases(self, claim: Claim, branches: Facts, using: Facts = ()) -> Fact:
@@ -275,7 +275,7 @@ class Proof:
 
     def apply(self, function: str, equation: Fact) -> Fact:
         """Apply a function, such as ``"lambda x: f(x)**2"``, to both sides of an equation."""
-        value, sides = self._language.value(function), _sides(*_facts("equation", [equation]))
+        value, sides = self._language.value(function), _sides(_fact("equation", equation))
         if not isinstance(value, Function) or len(value.parameters) != 1:
             raise ValueError(f'function must be like "lambda x: f(x)", not {function!r}')
         return moves.applied_to_both(value, *sides, equation)
@@ -284,7 +284,7 @@ class Proof:
 
     def show(self, item: Items, says: str, fact: Fact, *, erratum: str = "") -> Fact:
         """Display a fact as the equation or step `item`, with a sentence; return it so named."""
-        return self._report.show(item, says, *_facts("fact", [fact]), erratum)
+        return self._report.show(item, says, _fact("fact", fact), erratum)
 
     def argue(self, item: str, name: str, claim: Claim, using: Facts = (), *, says: str) -> Fact:
         """Leave a named gap: a statement that only prose derives from the facts in `using`."""
@@ -295,7 +295,7 @@ class Proof:
         self, item: Items, says: str, fact: Fact, *, part: str = "", erratum: str = ""
     ) -> Fact:
         """Display a result with all that it rests on. `use` then knows it as "paper item part"."""
-        return self._report.conclusion(item, part, says, *_facts("fact", [fact]), erratum)
+        return self._report.conclusion(item, part, says, _fact("fact", fact), erratum)
 
     def example(self, result: str, says: str, using: Facts = (), *, put: Mapping[str, Any]) -> Fact:
         """Show that a result's assumptions can hold together: prove them all of one model."""
@@ -347,7 +347,7 @@ class Proof:
     ) -> Fact:
         if variable not in (None, operator.args[0]):
             raise ValueError(f"a sum needs {variable} listed in integers, and an integral does not")
-        (fact,), facts = _facts("fact", [fact]), _facts("using", using)
+        fact, facts = _fact("fact", fact), _facts("using", using)
 
         def work() -> list[Fact]:
             lifting = Lifting(self._tactics, operator, fact, list(facts))
@@ -376,11 +376,12 @@ def _sides(equation: Fact) -> tuple[sp.Expr, sp.Expr]:
     return found[0].args
 
 
+def _fact(name: str, fact: Any) -> Fact:
+    if not isinstance(fact, Fact):
+        raise TypeError(f"{name} takes facts only, such as assume and have return; got {fact!r}")
+    return fact
+
+
 def _facts(name: str, facts: Any) -> list[Fact]:
-    listed = list(facts) if isinstance(facts, list | tuple | set) else [facts]
-    for fact in listed:
-        if not isinstance(fact, Fact):
-            raise TypeError(
-                f"{name} takes facts only, such as assume and have return; got {fact!r}"
-            )
-    return listed
+    is_several = isinstance(facts, Iterable) and not isinstance(facts, str | sp.Basic)
+    return [_fact(name, fact) for fact in (facts if is_several else [facts])]

@@ -164,9 +164,14 @@ class Report:
                     *([p.kind, p.name] for p in fact.premises if p.kind not in _PASSING),
                 ]
             )
-        record = {"paper": self.paper, "items": items, "evidence": evidence, "says": says}
+        record: dict[str, Any] = {
+            "paper": self.paper,
+            "items": items,
+            "evidence": evidence,
+            "says": says,
+        }
         record |= {"claim": claim, "detail": detail, "erratum": erratum, "chain": chain}
-        if step := self._questions.get(fact):
+        if fact and (step := self._questions.get(fact)):
             record["source"] = as_text(step.claim, step.where) | {
                 "legend": self._legend(step),
                 "vacuous": True,

@@ -265,13 +265,13 @@ def linear(term: Operator, pieces: Sequence[tuple[sp.Expr, sp.Expr]]) -> Fact:
 # Suprema
 
 
-def upper_bound(term: Sup, point: sp.Expr) -> Fact:
+def upper_bound(term: Sup, point: Value) -> Fact:
     """A supremum that exists is at least each value."""
     value, admitted = (substitute(part, {term.args[0]: point}) for part in term.args[1:])
     return _fact(implication(conjunction(Finite(term), admitted), build(sp.Le, value, term)))
 
 
-def least_bound(term: Sup, bound: sp.Expr, point: sp.Expr) -> Fact:
+def least_bound(term: Sup, bound: sp.Expr, point: Value) -> Fact:
     """If there is a value, and a bound on all values, the supremum exists and is no larger."""
     x, value, condition = term.args
     _require(x not in free(bound), f"the bound depends on {x}")

@@ -63,6 +63,7 @@ class Binder:
 
     scope = 1
     args: tuple
+    func: Any
 
 
 class Operator(Binder, Term):
