@@ -1,8 +1,10 @@
 """The checker in the page, on the full site served from loopback."""
 
+import io
 import subprocess
 import sys
 from urllib.parse import urlencode
+from zipfile import ZipFile
 
 import pytest
 
@@ -11,9 +13,13 @@ from serving import SITE, served
 
 CHECKING = "book/checking.html"
 PATIENCE = 180_000  # milliseconds, for a busy machine
-# z3 does not come back from this one.
-RUNAWAY = "(u + (v^2 + 23)^3 + z)^3 < (u + (v^2 + 23)^3 + w + 1)^5"
-RUNAWAY_WHERE = "0 < u < (v^2 + 23)^3\nz > 0\nz + 1 < w"
+# Added to the page's Python, as any real runaway claim may one day be decided.
+RUNAWAY = """
+def answer(request, seconds, plainly=answer):
+    while "forever" in request:
+        pass
+    return plainly(request, seconds)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -76,9 +82,14 @@ def test_a_conjecture_from_the_first_use_to_a_link(page, address):
 
 
 def test_a_runaway_claim_is_stopped_and_the_next_one_works(page, address):
+    library = io.BytesIO()
+    with ZipFile(SITE / in_page.FOLDER / "library.zip") as real, ZipFile(library, "w") as changed:
+        for name in real.namelist():
+            changed.writestr(name, real.read(name) + RUNAWAY.encode() * (name == "answers.py"))
+    page.context.route("**/library.zip", lambda route: route.fulfill(body=library.getvalue()))
     page.clock.install()
     box = conjecture(page, f"{address}/{CHECKING}")
-    submit(box, RUNAWAY, RUNAWAY_WHERE)
+    submit(box, "forever > 0")
     box.get_by_text("Checking…").wait_for()
     page.clock.fast_forward(20_000)
     assert status(box) == "undecided" and "ran out" in box.inner_text()

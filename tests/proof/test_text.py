@@ -345,3 +345,35 @@ def test_any_names_can_be_written_as_text():
     tree = parse(as_text(sp.Add(*symbols, *calls) > 0, [])["claim"])
     assert len(tree.free_symbols) == len(symbols)
     assert len(tree.atoms(sp.core.function.AppliedUndef)) == len(calls)
+
+
+def test_verdicts_on_random_text_agree_with_python():
+    rng, decided = random.Random(2), 0
+    grid = [{"x": Fraction(i, 2), "y": Fraction(j, 2)} for i in range(-4, 5) for j in range(-4, 5)]
+    for _ in range(40):
+        left, right = random_number(rng, 2), random_number(rng, 1)
+        claim = rng.choice([f"{left} <= {right}", f"{left} <= {left} + abs({right})"])
+        verdict = check(claim)
+        decided += verdict.status != "undecided"
+        if verdict:
+            assert all(pythons_value(claim, point) for point in grid), claim
+        elif verdict.witness is not None and all(v.is_Rational for v in verdict.witness.values()):
+            point = {str(s): Fraction(v.p, v.q) for s, v in verdict.witness.items()}
+            assert not pythons_value(claim, point), claim
+    assert decided >= 20
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        *("1/({})", "2*({})", "x^({})", "x^(-({})/y)", "1 - ({})", "exp({})", "|{}|!", "sqrt({})"),
+        *("Sum({}, (k, 1, 2))", "Limit({}, x, 0)", "indicator(not {} > 0)", "(1 if x > 0 else {})"),
+    ],
+)
+def test_the_deepest_claim_that_is_read_can_be_shown(layer):
+    text = "x"
+    with contextlib.suppress(ValueError):
+        while True:
+            tree = parse(f"{text} > 0")
+            text = layer.format(text)
+    assert typeset.claim_tex(tree) and as_text(pickle.loads(wire.dumps(tree)), [])

@@ -10,6 +10,7 @@ from sympy.printing.latex import LatexPrinter
 
 from fastrates.proof.densities import OfDensity
 from fastrates.proof.syntax import ATOM, POWER, PRODUCT
+from fastrates.proof.verbatim import walk
 from fastrates.proof.writing import chained, divisor, indicated, level, without_minus, write
 
 _SIGNS = {"==": "=", "!=": r"\neq", "<": "<", "<=": r"\leq", ">": ">", ">=": r"\geq"}
@@ -22,6 +23,8 @@ _FENCES = {
 _OPERATORS = {sp.Sum: r"\sum", sp.Product: r"\prod"}
 # These reach as far to the right as they can, so a factor after one needs brackets around it.
 _OPEN_ENDED = (sp.Sum, sp.Product, sp.Limit, sp.Derivative)
+# An exponent with more names and numbers than this reads better inside exp(...).
+_RAISED = 6
 _NAMED = ("log", "exp", "min", "max", "sin", "cos", "tan", "sinh", "cosh", "tanh")
 
 
@@ -171,8 +174,8 @@ class AsWritten(LatexPrinter):
         name, first = expr.func.__name__, expr.args[0]
         if isinstance(expr, sp.factorial):
             return f"{self.base(first)}!"
-        if isinstance(expr, sp.exp) and width(short := self.exponent(first)) <= 12:
-            return rf"\mathrm{{e}}^{{{short}}}"
+        if isinstance(expr, sp.exp) and sum(not part.args for part in walk([first])) <= _RAISED:
+            return rf"\mathrm{{e}}^{{{self.exponent(first)}}}"
         args = [self._print(arg) for arg in expr.args]
         if expr.func in _FENCES:
             return _FENCES[expr.func].format(*args)

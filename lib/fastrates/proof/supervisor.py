@@ -68,15 +68,15 @@ class _Worker:
             env={**os.environ, **_ENVIRONMENT},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self.process = psutil.Process(self.child.pid)
-        self.ready = False
+        self.process: Any = None
 
     def run(self, job: Job) -> Any:
-        if not self.ready:
+        if self.process is None:
             self._greet()
         return self._exchange(wire.dumps(job), job.seconds + GRACE)
 
     def _greet(self) -> None:
+        self.process = self.psutil.Process(self.child.pid)
         try:
             # In a virtual environment on Windows, the child is only a launcher for the worker.
             self.process = self.psutil.Process(self._exchange(None, _START_SECONDS))
@@ -84,7 +84,6 @@ class _Worker:
             self.child.kill()
             output = self.child.stderr.read().decode(errors="replace")
             raise RuntimeError(f"the checker's process did not start:\n{output}") from None
-        self.ready = True
 
     def _exchange(self, request: bytes | None, seconds: float) -> Any:
         """Talk on a thread, as pipes have no time limit on Windows, and watch from this one."""
@@ -131,8 +130,9 @@ class _Worker:
         return False
 
     def end(self) -> None:
-        with suppress(self.psutil.NoSuchProcess):
-            self.process.kill()
+        if self.process is not None:
+            with suppress(self.psutil.NoSuchProcess):
+                self.process.kill()
         self.child.kill()
         self.child.wait()
         self.close()
