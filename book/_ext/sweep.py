@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,10 @@ def _unrepeatable(
     # Backwards, so that no cell finds its inputs freshly remade by the one before. A cell that
     # shows nothing may still have computed something else, which a second pass then reveals.
     cells = list(zip(execution.code_cells(notebook), first, strict=True))[::-1]
-    for cell, outputs in [*cells, *(pair for pair in cells if pair[1])]:
+    # Making a Proof starts it afresh, so such a cell is run again with those that follow it.
+    steps = [pair for pair in cells if "Proof(" not in pair[0].source]
+    onward = dropwhile(lambda pair: "Proof(" not in pair[0].source, cells[::-1])
+    for cell, outputs in [*steps, *(pair for pair in steps if pair[1]), *onward]:
         try:
             if _shown(run(cell.source)) != _shown(outputs):
                 yield f"{conventions.title(cell)} shows something else when it runs again"

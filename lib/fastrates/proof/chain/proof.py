@@ -331,7 +331,7 @@ class Proof:
         """Do the work, and prove the claim from the facts that it gives, or return the first."""
         goal = None if claim is None and move != ("have",) else self._claim(claim)
         if (asked := (move, goal, tuple(using))) not in self._done:
-            with self._report.watching(goal) as record:
+            with self._report.watching(goal, using) as record:
                 facts = work()
                 fact = facts[0] if goal is None else self._tactics.prove(goal, facts)
                 self._done[asked] = record(self._learnt(fact))

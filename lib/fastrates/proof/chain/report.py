@@ -29,7 +29,9 @@ class Report:
         self._questions: dict[Fact, Opaque] = {}
 
     @contextmanager
-    def watching(self, goal: sp.Basic | None) -> Iterator[Callable[[Fact], Fact]]:
+    def watching(
+        self, goal: sp.Basic | None, using: list[Fact]
+    ) -> Iterator[Callable[[Fact], Fact]]:
         """Note what the checker is asked during a step, and explain its answer on failure."""
 
         def record(fact: Fact) -> Fact:
@@ -41,6 +43,9 @@ class Report:
         try:
             yield record
         except NotShown as error:
+            taken = [p for fact in using for p in fact.premises if p.kind not in _PASSING]
+            if any(self.tactics.premises.get(premise.name) != premise for premise in taken):
+                error.add_note("Some facts are older than this Proof: run the cells above again.")
             raise self._failure(goal, error) from None
 
     def _failure(self, goal: sp.Basic | None, error: NotShown) -> StepFailed:
