@@ -39,12 +39,14 @@ ROUND_WORK = 10**6
 HEAD_START = 0.02
 # An error is only estimated, so the estimate must be within this share of the tolerance.
 SAFETY = 0.5
+# A solution is a second opinion on another if its error is this many times as large.
+ROUGHER = 2
 # Policy iteration is taken this near its fixed point, as a share of the tolerance.
 PRECISION = 0.02
 # By number of coordinates, the cells an axis of the first grid.
 FIRST_CELLS = {1: 32, 2: 8, 3: 6}
 # A round stalls if a finer grid leaves more than PROGRESS of the error. After STALLS of them the
-# other spline joins in, and the one that is ahead then does HANDICAP times as much work.
+# other spline joins in, and one that is HANDICAP times behind does that much less work.
 PROGRESS, STALLS, HANDICAP = 0.7, 2, 4
 # The cloud that looks for rare events. If outcomes less likely than REMOTE make up more than this
 # share of the mean absolute reward, the mean is infinite for all that a computer can tell.
@@ -96,14 +98,13 @@ class Refinable(Solution):
         own, other = (
             Estimate(each, states, actions).errors for each in (self.found, self._previous)
         )
-        return Refinable(self._previous) if np.quantile(other - 2 * own, 0.25) > 0 else None
+        return Refinable(self._previous) if np.quantile(other - ROUGHER * own, 0.25) > 0 else None
 
-    def finer(self, states: Array, actions: Array) -> Solution:
+    def finer(self, states: Array, actions: Array, enough: float) -> Solution:
         estimate = Estimate(self.found, states, actions)
         scale = np.maximum(np.abs(estimate.values), estimate.sizes) + np.finfo(float).tiny
-        if (relative := np.median(estimate.errors / scale)) < 10 * ACTION_LOSS:
-            return self
-        return self.answer(states, actions, Tolerance(relative / 2 / SAFETY, share=1)).solution
+        relative = max(np.quantile(estimate.errors / scale, 0.75) / 2 / SAFETY, 10 * ACTION_LOSS)
+        return self.answer(states, actions, Tolerance(relative, 1, enough)).solution
 
     def visits(self, start: Array) -> Visits:
         """The occupancy of the greedy policy, on the nodes."""
@@ -161,7 +162,7 @@ def _polished(solution: Collocation, probe: Probe) -> Quadrature:
 
 def _screened(solution: Collocation, rule: Quadrature) -> Quadrature:
     """The rule, on a much larger cloud if that shows something new at a few nodes."""
-    if rule.cloud.exact:
+    if rule.cloud.exact or solution.problem.steps:
         return rule
     problem, small, large = solution.problem, rule.cloud, cloud_of(rule.law, SCREEN)
     some = representatives(np.ones(solution.grid.size), CLOSE_LOOKS)
@@ -187,7 +188,7 @@ def _thorough(solution: Collocation) -> Collocation:
         solution.grid.nearest(solution.focus[:1]), representatives(solution.mass, CLOSE_LOOKS)
     )
     x, closer = solution.grid.nodes[some], replace(problem, actions=actions)
-    bellman, probe = Bellman(closer, solution.rules[0]), solution.probes[0]
+    bellman, probe = solution.bellmans[0], solution.probes[0]
     worth = pick(partial(bellman.q, solution.future), x, actions.rivals(x))[1]
     # A rule's own steps make small peaks, which are not worth finding.
     known = solution.values + solution.unsolved + 4 * probe.of_rule
@@ -211,7 +212,7 @@ class _Question(NamedTuple):
 
 
 class _Rung(NamedTuple):
-    """An estimate; each error over what is allowed; the work that it took; the solution before."""
+    """An estimate; each error over what is allowed; the work it took; a rougher solution."""
 
     estimate: Estimate
     excess: Array
@@ -221,17 +222,23 @@ class _Rung(NamedTuple):
 
 @dataclass
 class _Lane:
-    """One kind of spline in the race: its refinements, its latest excess, and its work so far."""
+    """One kind of spline in the race: its refinements, latest excess, work so far, and nodes."""
 
     rungs: Iterator[_Rung]
     excess: float = np.inf
     work: float = 0.0
+    size: int = 0
 
 
 def _race(solution: Collocation, question: _Question) -> _Rung:
     """Refine until a solution is accurate or the budget is spent, and return the best."""
     best = next(rungs := _ladder(solution, question))
-    lanes, waiting, stalls, spent = [_Lane(rungs, best.excess.max())], not solution.fixed, 0, 0.0
+    lanes, waiting, stalls, spent = (
+        [_Lane(rungs, best.excess.max(), size=solution.grid.size)],
+        not solution.fixed,
+        0,
+        0.0,
+    )
     while best.excess.max() > 1 and spent < question.budget:
         if waiting and (stalls >= STALLS or not lanes):
             other = _other_spline(best.estimate.solution, question.states)
@@ -239,12 +246,15 @@ def _race(solution: Collocation, question: _Question) -> _Rung:
         if not lanes:
             break
         least = min(lane.excess for lane in lanes)
-        lane = min(lanes, key=lambda lane: lane.work * (1 if lane.excess == least else HANDICAP))
+        lane = min(
+            lanes, key=lambda lane: lane.work * (1 if lane.excess < HANDICAP * least else HANDICAP)
+        )
         if (rung := next(lane.rungs, None)) is None:
             lanes.remove(lane)
             continue
-        grew = rung.previous and rung.previous.grid is not rung.estimate.solution.grid
-        stalls += bool(grew and rung.excess.max() > PROGRESS * lane.excess)
+        grew = rung.estimate.solution.grid.size > lane.size
+        stalls += grew and rung.excess.max() > PROGRESS * lane.excess
+        lane.size = rung.estimate.solution.grid.size
         lane.excess, lane.work, spent = rung.excess.max(), lane.work + rung.work, spent + rung.work
         best = rung if lane.excess < best.excess.max() else best
     return best
@@ -253,27 +263,28 @@ def _race(solution: Collocation, question: _Question) -> _Rung:
 def _ladder(solution: Collocation, question: _Question) -> Iterator[_Rung]:
     """Ever finer solutions, until one is accurate, or the next would be too large or the same."""
     states, actions, tolerance, budget = question
-    previous = None
+    history: list[tuple[float, Collocation]] = []
     while True:
         estimate = Estimate(solution, states, actions)
         allowed = SAFETY * tolerance.allowed(estimate.values, estimate.sizes)
         allowed = np.maximum(allowed, solution.round_off or ROUND_OFF**2)
         excess = estimate.errors / allowed
-        if excess.max() <= 1 and previous and (closer := _thorough(solution)) is not solution:
+        if excess.max() <= 1 and history and (closer := _thorough(solution)) is not solution:
             solution = closer
             continue
-        yield _Rung(estimate, excess, solution.cost + ROUND_WORK, previous)
+        rougher = [each for worst, each in history if worst >= ROUGHER * excess.max()]
+        yield _Rung(estimate, excess, solution.cost + ROUND_WORK, rougher[-1] if rougher else None)
         if not (failing := excess > 1).any():
             return
         grid, rules = refinement(estimate, failing / allowed / failing.sum())
         if (
             grid.degree == 1
-            and not previous
+            and not history
             and (axes := reachable(solution.problem, rules[0], states))
         ):
             grid = grid if solution.fixed else solution.grid.joined(axes)
         precision = min(solution.precision, PRECISION * tolerance.relative)
-        if previous and grid.size == solution.grid.size and rules == solution.rules:
+        if history and grid.size == solution.grid.size and rules == solution.rules:
             precision /= 10
         growth = (
             grid.size * len(rules[0].points) / solution.grid.size / len(solution.rules[0].points)
@@ -286,10 +297,8 @@ def _ladder(solution: Collocation, question: _Question) -> Iterator[_Rung]:
         ):
             return
         changes: Any = {"grid": grid, "rules": rules, "precision": precision}
-        previous, solution = (
-            solution,
-            replace(solution, start=solution, focus=states[failing], **changes),
-        )
+        history = [*history[-1:], (excess.max(), solution)]
+        solution = replace(solution, start=solution, focus=states[failing], **changes)
 
 
 def _other_spline(solution: Collocation, states: Array) -> Collocation:

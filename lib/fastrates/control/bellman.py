@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, gmres, splu
+from scipy.sparse.linalg import LinearOperator, aslinearoperator, gmres, splu
 
 from fastrates.control.actions import Actions
 from fastrates.control.grid import Grid, chunked, inside, plain, round_off, shown
@@ -25,14 +25,19 @@ ACTION_LOSS = 1e-6
 # The next state may leave the box with this probability, as normal noise does far in its tails.
 STRAY = 1e-6
 # On more nodes than this in the plane or in space, iteration is quicker than elimination.
-DIRECT_NODES = 400
+# Elimination is still the way out where iteration fails, if its fill-in is bearable.
+DIRECT_NODES, MAX_DIRECT = 400, 20_000
 # The relative residual of such iteration, near round-off since values span many magnitudes.
 LINEAR_RESIDUAL = 1e-13
 
 
 @dataclass(frozen=True)
 class Primitives:
-    """A problem as the solver sees it. A `payoff` is a mean reward that replaces `reward`."""
+    """A problem as the solver sees it.
+
+    A `payoff` is a mean reward that replaces `reward`. A model that knows a quicker way to take the
+    steps gives its own subclass of `Bellman` as `steps`.
+    """
 
     dynamics: Primitive
     reward: Primitive
@@ -40,6 +45,7 @@ class Primitives:
     actions: Actions
     discount: float
     payoff: Objective | None = None
+    steps: Callable[["Primitives", Quadrature], "Bellman"] | None = None
 
     def outcomes(self, x: Array, a: Array, points: Array, weights: Array) -> tuple[Array, Array]:
         """Rewards, with a row for each pair and a column for each noise point; and next states."""
@@ -106,6 +112,11 @@ class Bellman:
     work: int = field(default=0, init=False)
 
     @property
+    def exact(self) -> bool:
+        """Whether means have no error of quadrature."""
+        return self.rule.exact
+
+    @property
     def flat(self) -> float:
         """The relative loss that the search for one period's action accepts."""
         return ACTION_LOSS * (1 - self.problem.discount)
@@ -141,10 +152,14 @@ class Bellman:
 
         Also return the value that the absolute rewards would have.
         """
-        rewards, moves = self.step(grid.basis, grid.nodes, actions)
-        solve = inverse(grid, grid.collocation - self.problem.discount * moves)
+        rewards, moves = self.transitions(grid, actions)
+        solve = inverse(grid, self.problem.discount * moves)
         values, sizes = (grid.collocation @ solve(r) for r in (rewards, np.abs(rewards)))
         return values, np.maximum(sizes, np.abs(values))
+
+    def transitions(self, grid: Grid, actions: Array) -> tuple[Array, Any]:
+        """The mean rewards at the nodes, and the map from a spline to its means after them."""
+        return self.step(grid.basis, grid.nodes, actions)
 
     def step(
         self, basis: Callable[[Array], Any], states: Array, actions: Array
@@ -168,14 +183,24 @@ class Bellman:
         return chunked(block, len(points), states, actions, join=join)
 
 
-def inverse(grid: Grid, matrix: Any) -> Callable[[Array], Array]:
-    """A function that solves linear equations whose matrix is near the grid's `collocation`."""
-    if len(grid.axes) == 1 or grid.size <= DIRECT_NODES:
-        return splu(sparse.csc_array(matrix)).solve
-    matrix, guide = sparse.csr_array(matrix), LinearOperator(matrix.shape, grid.coefficients)
+def inverse(grid: Grid, moves: Any) -> Callable[[Array], Array]:
+    """A function from r to the spline that equals ``r + moves @ itself``, by its coefficients."""
+
+    def eliminate() -> Callable[[Array], Array]:
+        return splu(sparse.csc_array(grid.collocation - moves)).solve
+
+    if sparse.issparse(moves) and (len(grid.axes) == 1 or grid.size <= DIRECT_NODES):
+        return eliminate()
+    matrix = aslinearoperator(grid.collocation) - aslinearoperator(moves)
+    guide = LinearOperator(matrix.shape, grid.coefficients, dtype=float)
 
     def solve(target: Array) -> Array:
         found, failed = gmres(matrix, target, rtol=LINEAR_RESIDUAL, restart=100, maxiter=4, M=guide)
-        return splu(matrix.tocsc()).solve(target) if failed else found
+        # What is left unsolved shows in the residuals, and so in the estimate of the error.
+        return (
+            eliminate()(target)
+            if failed and sparse.issparse(moves) and grid.size <= MAX_DIRECT
+            else found
+        )
 
     return solve

@@ -35,7 +35,7 @@ class Collocation:
     start: "Collocation | None" = None
 
     def __post_init__(self) -> None:
-        self.bellmans = [Bellman(self.problem, rule) for rule in self.rules]
+        self.bellmans = [(self.problem.steps or Bellman)(self.problem, rule) for rule in self.rules]
         bellman, nodes, patience = self.bellmans[0], self.grid.nodes, 1 - self.problem.discount
         if self.start:
             self.actions, _ = bellman.greedy(self.start.future, nodes, self.start.guesses(nodes))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -134,13 +134,9 @@ class Grid:
             table = np.moveaxis(fitted.c, 0, index)
         return table.reshape(values.shape)
 
-    def interpolate(self, values: Array) -> Callable[[Array], Array]:
-        """The spline through `values` at the nodes, as a function of points, one a row."""
-        table = self.coefficients(values).reshape(self.shape)
-        if len(self.axes) > 1:
-            return NdBSpline(self.knots, table, self.degree)
-        # SciPy's B-splines walk through the knots to find a point, which is slow on a long line.
-        return partial(_on_line, PPoly.from_spline(BSpline(*self.knots, table, self.degree)))
+    def interpolate(self, values: Array) -> "Spline":
+        """The spline through `values` at the nodes."""
+        return Spline(self, self.coefficients(values))
 
     def basis(self, points: Array) -> Any:
         """The matrix from a spline's coefficients to its values at `points`."""
@@ -205,8 +201,19 @@ class Grid:
         return Grid(axes, self.degree)
 
 
-def _on_line(function: PPoly, points: Array) -> Array:
-    return function(points[:, 0])
+class Spline:
+    """A function of points, one a row, with these coefficients on a grid."""
+
+    def __init__(self, grid: Grid, coefficients: Array) -> None:
+        self.grid, self.coefficients = grid, coefficients
+        if len(grid.axes) > 1:
+            self._function = NdBSpline(grid.knots, coefficients.reshape(grid.shape), grid.degree)
+        else:
+            # SciPy's B-splines walk through the knots to find a point: slow, on a long line.
+            self._function = PPoly.from_spline(BSpline(*grid.knots, coefficients, grid.degree))
+
+    def __call__(self, points: Array) -> Array:
+        return self._function(points).reshape(len(points))
 
 
 def _de_boor(x: Array, knots: Array, last: Any, degree: int) -> Array:

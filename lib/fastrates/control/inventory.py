@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -168,6 +169,15 @@ def _optimum(item: Inventory, law: Joint) -> Solution:
     return item.solve(law, law, None)
 
 
+class _Renewal(NamedTuple):
+    """Stocks from the best level up; V there; the mean of V - worth * x a day later; an error."""
+
+    stock: Array
+    values: Array
+    later: Array
+    error: float
+
+
 class _OrderUpTo(Solution):
     """Write V(x) = worth * x + V(0) + excess(x); the excess is 0 up to the level that is best.
 
@@ -193,17 +203,23 @@ class _OrderUpTo(Solution):
         steps = [step for law in (demand, fresh) if (step := _step(law))]
         step = min(steps, default=self._capacity / 1024)
         step = max(step, common_unit([demand, fresh], at_least=step / 8)) / fineness
-        nodes, excess = self._solve(
-            demand, origin, self._capacity / cells if cells else step, cells
-        )
-        self.nodes, self.cells = nodes[:, None], len(nodes) - 1
-        self.values = self._worth * nodes + self._empty + excess
+        self._layout = demand, origin, self._capacity / cells if cells else step, cells
+        if fresh is demand and not cells:
+            # The level is then a quantile, so the equation can wait until a value is asked for.
+            self._level = origin
+            return
 
+        nodes, _, later, _ = self._renewal
         # Q is concave in the stock, and its continuation part is linear on each cell.
         myopic = self._best_stock(fresh, np.zeros(1))[0]
         near = slice(np.searchsorted(nodes, myopic) + 1)
-        peaks = self._best_stock(fresh, np.diff(self._future[near]) / np.diff(nodes[near]))
+        peaks = self._best_stock(fresh, np.diff(later[near]) / np.diff(nodes[near]))
         self._level = np.minimum(peaks, nodes[near][1:]).max(initial=min(myopic, origin))
+
+    nodes = property(lambda self: self._renewal.stock[:, None])
+    cells = property(lambda self: len(self.nodes) - 1)
+    values = property(lambda self: self._renewal.values)
+    bellman_error = property(lambda self: self._renewal.error)
 
     def _daily(self, law: Marginal, stock: Array) -> Array:
         return daily_cost.numeric(stock, *_outcome(law, stock), *self._costs)
@@ -217,10 +233,9 @@ class _OrderUpTo(Solution):
         ratios = critical_ratio.numeric(*self._costs) + tilt
         return np.where(ratios > 0, law.quantile(ratios.clip(0, 1)), 0).clip(0, self._capacity)
 
-    def _solve(
-        self, demand: Marginal, origin: float, step: float, cells: int | None
-    ) -> tuple[Array, Array]:
-        """Return the nodes from `origin` up, and the excess there."""
+    @cached_property
+    def _renewal(self) -> _Renewal:
+        demand, origin, step, cells = self._layout
         capacity, discount = self._capacity, self._discount
         layers, error, covered = [], 0.0, -np.inf
         # Far above the level the value is large and nearly smooth, so each layer is coarser.
@@ -229,7 +244,7 @@ class _OrderUpTo(Solution):
             stock = origin + step * np.arange(size + 1)
             cost = self._daily(demand, stock)
             level = int(cost.argmin()) if cells else 0
-            self._empty, gain = empty_value.numeric(cost[level], discount), cost[level] - cost
+            empty, gain = empty_value.numeric(cost[level], discount), cost[level] - cost
             # The last node may lie past the capacity, where no order can reach.
             gain = np.where(stock > capacity, np.minimum(gain, 0), gain)
             excess, own, future = _renew(gain, level, discount, step, demand, self._fresh)
@@ -237,17 +252,14 @@ class _OrderUpTo(Solution):
             error = max(error, np.abs(swept - excess).max() / (1 - discount))
             layers.append(np.array([stock, excess, future])[:, stock > covered])
             covered, step = stock[-1], 4 * step
-        nodes, excess, self._future = np.concatenate(layers, axis=1)
-        if not error <= BELLMAN_ERROR * (
-            abs(self._empty) + np.abs(excess).max() + self._worth * covered
-        ):
+        nodes, excess, future = np.concatenate(layers, axis=1)
+        if not error <= BELLMAN_ERROR * (abs(empty) + np.abs(excess).max() + self._worth * covered):
             raise RuntimeError(f"the Bellman equation was solved only to {error:.3g}")
-        self.bellman_error = float(error)
-        return nodes, excess
+        return _Renewal(nodes, self._worth * nodes + empty + excess, empty + future, float(error))
 
     def q(self, states: Array, actions: Array) -> Array:
         stock = np.minimum(states + actions, self._capacity)[:, 0]
-        later = self._empty + np.interp(stock, self.nodes[:, 0], self._future)
+        later = np.interp(stock, self._renewal.stock, self._renewal.later)
         today = self._worth * stock - self._order * actions[:, 0] - self._daily(self._fresh, stock)
         return today + self._discount * later
 

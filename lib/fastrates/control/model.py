@@ -89,8 +89,8 @@ class Solution(ABC):
         """A solution that is clearly less accurate at these pairs, if one is at hand."""
         return None
 
-    def finer(self, states: Array, actions: Array) -> "Solution":
-        """A solution that is much more accurate at these pairs, or this one if none is needed."""
+    def finer(self, states: Array, actions: Array, enough: float) -> "Solution":
+        """A solution that is much more accurate at these pairs, unless `enough` is already met."""
         return self
 
 

@@ -68,7 +68,8 @@ class Policy:
     def action(self, state: ArrayLike) -> Any:
         """The action that maximises :math:`Q(x, a)`; it is not confined to the grid."""
         x, shape = self._rows(state)
-        actions = self._answer(x, None, share=1).actions
+        final = self.solution.final
+        actions = self.solution.greedy(x) if final else self._answer(x, None, share=1).actions
         return plain(actions.reshape(*shape, actions.shape[1]))[()]
 
     def value(self, state: ArrayLike) -> Any:

@@ -14,7 +14,8 @@ from fastrates.inputs import Array
 # A source of error is reduced if it uses more than this share of what is allowed.
 GRID_SHARE, RULE_SHARE, CLOUD_SHARE = 0.4, 0.25, 0.2
 # The cells that are halved in a round bear this share of the grid's error. One that alone has
-# SEVERE times what is allowed is cut in four. A grid of any size grows at most GROWTH times.
+# SEVERE times what is allowed is cut in four; with linear interpolation, once is enough.
+# A grid that is not small grows at most GROWTH times.
 BULK, SEVERE, GROWTH, SMALL_GRID = 0.9, 30, 2.5, 400
 # A rule's error is reduced at most this many times in a round, as the integrands will change.
 STRIDE = 30
@@ -78,7 +79,7 @@ def _next_grid(estimate: Estimate, blame: Array, mass: Array) -> Grid:
         return grid.joined(extra)
 
     last = np.searchsorted(ranked.cumsum(), min(BULK * total, total - GRID_SHARE / 4))
-    finer = cut(ranked[last], SEVERE)
+    finer = cut(ranked[last], SEVERE if grid.degree == 2 else 1)
     while finer.size > max(GROWTH * grid.size, SMALL_GRID) and last >= 0:
         finer, last = cut(ranked[last], np.inf), last * 3 // 4 if last else -1
     return finer

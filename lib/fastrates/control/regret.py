@@ -19,8 +19,8 @@ from fastrates.laws import Joint
 AnyPolicy = Policy | Callable[[Any], Any]
 
 # A regret is allowed this many times the relative error of a value: 5% by default. An error of
-# this share of what is allowed in the value, 0.01% of it by default, is negligible in any regret.
-REGRET_TOLERANCE, NEGLIGIBLE = 10, 0.02
+# this share of what is allowed in the value, 0.05% of it by default, is negligible in any regret.
+REGRET_TOLERANCE, NEGLIGIBLE = 10, 0.1
 # Q* is checked at this many of the pairs that a policy visits.
 TYPICAL = 32
 # Two ways of calling a reader's function agree if they differ by no more than single precision.
@@ -35,12 +35,13 @@ def regret(
     cells: int | None = None,
     *,
     tolerance: float = TOLERANCE,
+    optimum: Policy | None = None,
 ) -> float:
     r"""Return the regret :math:`V^*(x) - V^\pi(x)` of Definition 1, with no simulation.
 
     It is the gap :math:`V^* - Q^*(\cdot, \pi)` integrated over the occupancy measure
     (Proposition 2.1). No term is negative, so a tiny regret is not lost to cancellation. By default
-    the result is within 5%, or within 0.01% of :math:`V^*(x)`; otherwise `AccuracyError` is raised.
+    the result is within 5%, or within 0.05% of :math:`V^*(x)`; otherwise `AccuracyError` is raised.
 
     Parameters
     ----------
@@ -56,6 +57,8 @@ def regret(
         and in a `ServiceAllocation` if they exceed its usual 1024, 96 or 32.
     tolerance
         That of a value, as in `solve`. Both limits above are proportional to it.
+    optimum
+        The result of ``solve(problem, noise)``, to save solving again in each of many calls.
 
     Examples
     --------
@@ -66,20 +69,35 @@ def regret(
     0.499
     """
     cells, relative = check_cells(cells), check_tolerance(tolerance)
-    return sum(_regret(*part, cells, relative) for part in _parts(problem, policy, noise, start))
+    parts = list(_parts(problem, policy, noise, start))
+    if optimum is None:
+        judges = [Policy(part, part.optimum(law, cells), relative) for part, law, _, _ in parts]
+    elif isinstance(optimum, Policy) and optimum.problem is problem:
+        judges = list(optimum.items or [optimum])
+    else:
+        raise ValueError("optimum must be the result of solve for this problem and noise")
+    pairs = zip(judges, parts, strict=True)
+    return sum(_regret(judge, *part, cells, relative) for judge, part in pairs)
 
 
 def _regret(
-    problem: Model, law: Joint, strategy: Strategy, start: Array, cells: int | None, relative: float
+    optimum: Policy,
+    problem: Model,
+    law: Joint,
+    strategy: Strategy,
+    start: Array,
+    cells: int | None,
+    relative: float,
 ) -> float:
     """Sum the gaps, then see whether a finer Q* would change them where the policy goes."""
     tolerance = Tolerance(relative, share=1)
-    best, _, (value,) = problem.optimum(law, cells).answer(start, None, tolerance)
-    # Half of the allowed error goes to the sum, and half to Q*.
+    best, _, (value,) = optimum.solution.answer(start, None, tolerance)
+    # Half of the allowed error goes to Q*. The sum is cheaper, and is held to less than its half.
     half = Tolerance(
-        REGRET_TOLERANCE * relative / 2, absolute=NEGLIGIBLE * relative * abs(value) / 2
+        REGRET_TOLERANCE * relative / 2, absolute=NEGLIGIBLE * relative * abs(value) / 10
     )
     while True:
+        optimum.solution = best
         total, visits = problem.total(law, strategy, start, cells, half, partial(_advantage, best))
         if best.final:
             return abs(total)
@@ -89,10 +107,11 @@ def _regret(
         weights = visits.mass @ emphasis / emphasis[some] / TYPICAL / (1 - problem.discount)
         x, a = visits.states[some], visits.actions[some]
         both = np.vstack([start, x, x]), np.vstack([best.greedy(np.vstack([start, x])), a])
-        agrees = partial(_agrees, x, a, gaps[some], weights, half.allowed(total))
+        within = max(REGRET_TOLERANCE * abs(total), NEGLIGIBLE * abs(value)) * relative / 2
+        agrees = partial(_agrees, x, a, gaps[some], weights, within)
         accurate = (better := best.answer(*both, tolerance).solution) is best
         if accurate and (
-            cells or agrees(best.rougher(*both)) or agrees(better := best.finer(*both))
+            cells or agrees(best.rougher(*both)) or agrees(better := best.finer(*both, within))
         ):
             return abs(total)
         best = better

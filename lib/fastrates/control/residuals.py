@@ -41,12 +41,11 @@ class Chain:
 
     def sum(self, each: Array) -> Array:
         """For a chain on the nodes, the discounted sum of `each` from every node on."""
-        return inverse(self.grid.linear, sparse.eye_array(len(each)) - self.nodes)(each)
+        return inverse(self.grid.linear, self.nodes)(each)
 
     def visits(self, arrivals: Array) -> Array:
         """For a chain on the nodes, the discounted number of visits that follow these arrivals."""
-        matrix = sparse.eye_array(len(arrivals)) - self.nodes.T
-        return np.maximum(inverse(self.grid.linear, matrix)(arrivals), 0)
+        return np.maximum(inverse(self.grid.linear, self.nodes.T)(arrivals), 0)
 
 
 @dataclass(eq=False)
@@ -66,7 +65,7 @@ class Probe:
     def __post_init__(self) -> None:
         rule, size = self.bellman.rule, len(self.states)
         self.of_rule, self.of_cloud = np.zeros((2, size))
-        if rule.exact or not size:
+        if self.bellman.exact or not size:
             return
         work = max(PROBE_WORK, PROBE_ACTIONS * size * len(rule.points))
         self._count = count = max(work // len(rule.cloud.points), FEWEST_PROBES)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial, reduce
 
 import numpy as np
@@ -22,9 +23,10 @@ from fastrates.control.model import (
 )
 from fastrates.control.optimise import Objective, climb
 from fastrates.control.problem import Problem
+from fastrates.control.shifted import Shifted
 from fastrates.control.walk import Walk, binned, discounted_visits, iterate, shared
 from fastrates.inputs import Array, count, number
-from fastrates.laws import Joint, Marginal, common_unit
+from fastrates.laws import Joint, Marginal, Mixture, common_unit
 
 # By number of classes, the default cells an axis: fewest, most, and per deviation of the arrivals;
 # the most to which they are refined; and the cells of the first scan over actions.
@@ -39,8 +41,10 @@ OVERFLOW = 3e-3
 WHOLE = 1e-9
 # The relative error of value iteration, and the least that round-off allows in one sweep.
 BELLMAN_ERROR, SWEEP_ROUND_OFF = 1e-8, 1e-14
-# With fewer atoms than this, the error depends on where they fall in a cell, and counts double.
-FEW_ATOMS = 100
+# With an atom this likely, the error depends on where it falls in a cell, and counts double.
+HEAVY_ATOM = 0.02
+# Even cells are wasted on arrivals that reach this many times their deviation.
+STEADY = 16
 # Q is a cubic spline, so a climb that has shrunk to this share of a step has found its top.
 SHORTEST_CLIMB = 1e-3
 
@@ -95,10 +99,14 @@ class ServiceAllocation(Model):
         self.actions: Box = Box(np.outer([0, 1], np.minimum(self.buffer, total)), total)
         super().__init__(np.outer([0, 1], self.buffer), self.actions, discount)
 
-    @property
-    def general(self) -> Problem:
-        """The same problem, for the solver that assumes no structure."""
-        return Problem(self._backlog, self._reward, self.states, self.actions, self.discount)
+    def general(self, *laws: Joint) -> Problem:
+        """The same problem, for the solver that fits its grid to the questions."""
+        problem = Problem(self._backlog, self._reward, self.states, self.actions, self.discount)
+        if laws and _smooth(laws):
+            problem.primitives = replace(
+                problem.primitives, steps=partial(Shifted, self._mean_reward)
+            )
+        return problem
 
     def _backlog(self, x: Array, a: Array, arrivals: Array) -> Array:
         return (x + arrivals - a).clip(0, self.buffer)
@@ -115,7 +123,7 @@ class ServiceAllocation(Model):
         if cells:
             return _Convolved(self, first, second, [self.buffer], cells, final=True)
         if not (nest := self._nest([first, second])):
-            return self.general.solve(first, second, None)
+            return self.general(first, second).solve(first, second, None)
         return _Convolved(self, first, second, *nest, final=False)
 
     def optimum(self, law: Joint, cells: int | None) -> Solution:
@@ -124,7 +132,7 @@ class ServiceAllocation(Model):
     def visits(self, law: Joint, strategy: Strategy, start: Array, cells: int | None) -> Visits:
         if nest := ([self.buffer], cells) if cells else self._nest([law]):
             return self._walk(law, strategy, start, *nest)
-        return self.general.visits(law, strategy, start, None)
+        return self.general().visits(law, strategy, start, None)
 
     def total(
         self,
@@ -150,7 +158,7 @@ class ServiceAllocation(Model):
                 if abs(value - rough) <= tolerance.allowed(value):
                     return value, visits
                 rough, size = value, 2 * size
-        return self.general.total(law, strategy, start, None, tolerance, payoff)
+        return self.general(law).total(law, strategy, start, None, tolerance, payoff)
 
     def _mean_reward(self, law: Joint, states: Array, actions: Array) -> Array:
         squares = map(_mean_square, law.marginals, (states - actions).T)
@@ -171,7 +179,9 @@ class ServiceAllocation(Model):
                 aligned = size * unit / math.floor(size * unit / inner[axis])
                 inner[axis] = min(aligned, self.buffer[axis])
         # Two grids that are both too coarse to see the arrivals could agree on a wrong answer.
-        if (zoom := max(self.buffer / inner)) > MAX_ZOOM or (inner / size > scale).any():
+        blind = (inner / size > scale).any()
+        steady = len(inner) > 1 and (inner > 2 * STEADY * scale).any() and _smooth(laws)
+        if (zoom := max(self.buffer / inner)) > MAX_ZOOM or blind or steady:
             return None
         tops = np.geomspace(inner, self.buffer, math.ceil(math.log(zoom, 4)), endpoint=False)
         return [*np.where(inner < self.buffer, tops, self.buffer), self.buffer], size
@@ -275,8 +285,9 @@ class _Convolved(Solution):
 
     @cached_property
     def _finer(self) -> Solution:
-        if (cells := self.cells * 3 // 2) > FINEST_CELLS[self.nodes.shape[1]]:
-            return self._problem.general.solve(*self._laws, None)
+        cells, classes = self.cells * 3 // 2, self.nodes.shape[1]
+        if cells > FINEST_CELLS[classes] or (classes == 3 and _smooth(self._laws)):
+            return self._problem.general(*self._laws).solve(*self._laws, None)
         return _Convolved(self._problem, *self._laws, self._tops, cells, final=False)
 
     def _errors(self, states: Array, actions: Array) -> Array:
@@ -284,11 +295,7 @@ class _Convolved(Solution):
         change = np.abs(self.q(states, actions) - self._rough.q(states, actions))
         # At one state two grids can agree by chance, so the change at the empty one is a floor.
         change = np.maximum(change, abs(self.values[0] - self._rough.values[0]))
-        return (
-            change
-            if any(len(w.atoms[0]) in range(1, FEW_ATOMS) for w in self._laws[0].marginals)
-            else change / 2
-        )
+        return change if _lumpy(self._laws[0]) else change / 2
 
     def error(self, states: Array) -> Array:
         return self._errors(states, self.greedy(states))
@@ -308,7 +315,9 @@ class _Convolved(Solution):
     def rougher(self, states: Array, actions: Array) -> Solution:
         return self._rough
 
-    def finer(self, states: Array, actions: Array) -> Solution:
+    def finer(self, states: Array, actions: Array, enough: float) -> Solution:
+        if self._errors(states, actions).max() <= enough / 2:
+            return self
         return self._finer.answer(states, actions, Tolerance()).solution
 
 
@@ -401,6 +410,15 @@ def _join(layers: list[_Layer]) -> tuple[Array, sparse.csr_array]:
     pairs = zip(layers, owned, strict=True)
     blocks = [shared(nodes[rows] / layer.steps, layer.walk.cells) for layer, rows in pairs]
     return nodes, sparse.block_diag(blocks, format="csr")[np.concatenate(owned).argsort()]
+
+
+def _lumpy(law: Joint) -> bool:
+    return any(w.atoms[1].max(initial=0) > HEAVY_ATOM for w in law.marginals)
+
+
+def _smooth(laws: Sequence[Joint]) -> bool:
+    """Whether the means can be taken one axis at a time, by `Shifted`."""
+    return all(isinstance(law, Mixture) and not _lumpy(law) for law in laws)
 
 
 def _longest_jump(arrivals: Marginal) -> float:

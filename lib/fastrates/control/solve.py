@@ -31,8 +31,9 @@ def solve(
         whatever its error. By default the grid is refined for each state that you ask about.
     tolerance
         The relative error allowed in a value, from the grid and the quadrature together. Where
-        gains and losses cancel, it counts against a hundredth of their absolute sum. An `Inventory`
-        is solved almost exactly, whatever the tolerance.
+        gains and losses cancel, it counts against a hundredth of their absolute sum; and an error
+        below 1e-12 of the largest value in the box is round-off. An `Inventory` is solved almost
+        exactly, whatever the tolerance.
 
     Raises
     ------
