@@ -20,6 +20,7 @@ from fastrates.proof.text import TextError, parse, write
     ("claim", "where", "status"),
     [
         ("log(x) <= x**t / t", ["x > 0", "0 < t <= 0.5"], "proved"),
+        ("x*y*z > 0", ["x > 0, max(y, 0) > 0; z > 0,", " "], "proved"),
         ("0.1 + 0.2 = 0.3", [], "proved"),
         ("1e-400 > 0", [], "proved"),
         ("0.333333333333333333333 == 1/3", [], "refuted"),
@@ -155,7 +156,7 @@ def test_another_likely_meaning_is_mentioned(claim, where, remark):
         ("Sum(k, §k, 1, n) > 0", "both its limits"),
         ("Integral(x, (§2, 0, 1)) > 0", "name of a variable"),
         ("Limit(x, x, 0, §1) > 0", "for the side"),
-        ("x > 0§, y > 0", "as a list"),
+        ("x > 0§, y > 0", "join statements"),
         ("n!§! > 0", "double factorial"),
         ("x > §1e99999999999", "digits"),
         ("§density(f, mean=0) and x > 0", "hypothesis of its own"),

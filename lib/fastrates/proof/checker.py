@@ -96,8 +96,8 @@ def check(
         A SymPy relation serves too, but SymPy simplifies it as it is typed, and the verdict is on
         what is left: ``Verdict.claim``. If only ``True`` or ``False`` is left, it is undecided.
     where
-        A hypothesis or a list of them, of the same form. ``"density(f, mean=0)"`` makes ``f`` an
-        arbitrary probability density. A SymPy symbol's assumptions count as hypotheses.
+        Hypotheses of the same form, in a list or between commas. ``"density(f, mean=0)"`` makes
+        ``f`` an arbitrary probability density. A SymPy symbol's assumptions count as hypotheses.
     integers
         The names in the text that are integers, as in ``"n k"``.
     names

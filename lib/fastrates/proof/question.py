@@ -11,6 +11,7 @@ from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from fastrates.proof.densities import OfDensity
 from fastrates.proof.source import as_text
+from fastrates.proof.syntax import listed
 from fastrates.proof.text import Integers, Names, Reading
 from fastrates.proof.verbatim import build, free_symbols, is_statement, require_modest, walk
 from fastrates.proof.writing import arranged
@@ -111,7 +112,9 @@ def _require_distinct(symbols: Iterable[sp.Symbol]) -> None:
 def _flatten(where: Any) -> list[Any]:
     if isinstance(where, set | frozenset):
         where = sorted(where, key=str)
-    if isinstance(where, Iterable) and not isinstance(where, str | bytes):
+    if isinstance(where, str):
+        return listed(where)
+    if isinstance(where, Iterable) and not isinstance(where, bytes):
         return [hypothesis for group in where for hypothesis in _flatten(group)]
     return [where]
 

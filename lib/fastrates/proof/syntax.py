@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NoReturn
 
 from fastrates.proof.verbatim import MAX_DEPTH
@@ -52,7 +53,7 @@ _HINTS = {
     "{": "use round brackets, and write an indicator as indicator(x > 0)",
     "\\": "write names without TeX's backslash",
     "√": "write sqrt(x)",
-    ",": "join statements with 'and', or give the hypotheses as a list",
+    ",": "join statements with 'and'",
 }
 
 
@@ -85,16 +86,26 @@ class Node:
 
 def tree(source: str) -> Node:
     """Return the structure of the text, or raise `TextError`."""
-    if len(source) > MAX_LENGTH:
-        raise mistake(source, MAX_LENGTH, f"the text is longer than {MAX_LENGTH:,} characters")
     parser = _Parser(source)
     result = parser.expression()
     parser.expect("end")
     return result
 
 
+def listed(source: str) -> list[str]:
+    """Split the text at each comma or semicolon that is outside all brackets."""
+    cuts, depth = [-1], 0
+    for token in tokens(source):
+        depth += (token.kind in ("(", "[", "{")) - (token.kind in (")", "]", "}"))
+        if token.kind == "end" or (token.kind in (",", ";") and depth == 0):
+            cuts.append(token.position)
+    return [item for start, end in pairwise(cuts) if (item := source[start + 1 : end].strip())]
+
+
 def tokens(source: str) -> list[Node]:
     """Split the text into numbers, names and signs, and mark its end."""
+    if len(source) > MAX_LENGTH:
+        raise mistake(source, MAX_LENGTH, f"the text is longer than {MAX_LENGTH:,} characters")
     found = []
     for match in _TOKEN.finditer(source):
         kind, text = str(match.lastgroup), match[0]
@@ -129,7 +140,7 @@ class _Parser:
         if self.accept(kind):
             return
         if self.next.kind in ("name", "number", "("):
-            self.fail("an operator is missing; write a product as 2*x")
+            self.fail("an operator is missing; write a product as 2*x, and a function as log(x)")
         self.unexpected("" if kind == "end" else f"'{kind}'")
 
     def unexpected(self, wanted: str) -> NoReturn:
