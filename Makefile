@@ -3,8 +3,10 @@ PORT ?= 8000
 BIN := .venv/bin
 # Written last, so that a set-up that was interrupted starts again.
 READY := .venv/ready
+LOWEST := _build/lowest
+FLOORS = $(shell $(PYTHON) -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'])" | sed 's/>=/==/g')
 
-.PHONY: book site serve test test-browser lint lab pdf bench mutants seeds sweep refresh clean
+.PHONY: book site serve test test-browser test-lowest lint lab pdf bench mutants seeds sweep refresh clean
 
 book: $(READY)
 	$(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going
@@ -21,6 +23,13 @@ test: $(READY)
 
 test-browser: site
 	$(BIN)/pytest tests/browser --numprocesses auto
+
+# The oldest releases have wheels for Python 3.11 and 3.12 only. Matplotlib 3.9 calls names that
+# pyparsing 3.3 deprecates.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet --only-binary :all: $(FLOORS) 'pyparsing<3.3' ipython pandas pytest
+	PYTHONPATH=lib $(LOWEST)/bin/pytest lib tests --ignore=tests/book
 
 lint: $(READY)
 	$(BIN)/ruff check .
