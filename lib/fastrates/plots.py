@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from fastrates.experiment import mean_interval
+from fastrates.intervals import mean_interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,11 +6,8 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
 import time
 import zipfile
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import urlopen
 
 import nbformat
@@ -21,8 +18,9 @@ import downloads
 import execution
 import lab
 import readers
+import serving
 
-SITE = execution.ROOT / "_build" / "html"
+SITE = serving.SITE
 SHELF = SITE / downloads.FOLDER
 MYST = re.compile(r"\{[a-z:-]+\}`|^[ >]*(?::::|```\{|% \w+:|:class:)", re.M)
 LINK = re.compile(r"\]\(([^\s)]+)\)")
@@ -35,6 +33,12 @@ def prose(notebook):
     for cell in execution.code_cells(notebook):
         texts += [output.get("data", {}).get("text/markdown", "") for output in cell.outputs]
     return re.sub(r"```\w*\n.*?```|\$\$.*?\$\$|\$[^$\n]+\$", "", "\n".join(texts), flags=re.S)
+
+
+def plain_words(markdown):
+    """Return the longest run of words that no renderer alters."""
+    outside_maths = re.sub(r"\$[^$]+\$|\]\([^)]*\)", "$", " ".join(markdown.split()))
+    return max(re.findall(r"[A-Za-z ]+", outside_maths), key=len).strip()
 
 
 @pytest.mark.parametrize("name", execution.page_names())
@@ -56,8 +60,9 @@ def test_a_notebook_holds_what_its_page_shows(name):
 
 def test_the_errata_download_holds_every_erratum():
     records = json.loads((SITE / "ledger.json").read_text(encoding="utf-8"))
-    errata = {record["page"] for record in records if record["erratum"]}
-    assert prose(execution.read(SHELF / "errata.ipynb")).count("**Erratum.**") == len(errata) > 0
+    errata = {record["erratum"] for record in records if record["erratum"]}
+    text = " ".join(prose(execution.read(SHELF / "errata.ipynb")).split())
+    assert errata and not [erratum for erratum in errata if plain_words(erratum) not in text]
 
 
 def test_the_bundle_holds_the_notebooks_the_data_and_the_wheel():
@@ -70,11 +75,8 @@ def test_the_bundle_holds_the_notebooks_the_data_and_the_wheel():
 
 @pytest.fixture
 def served():
-    handler = partial(SimpleHTTPRequestHandler, directory=SITE)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
+    with serving.served() as address:
+        yield f"{address}/"
 
 
 def test_a_download_runs_alone_on_the_wheel_that_it_names(browser, served, tmp_path, monkeypatch):
@@ -144,7 +146,9 @@ def open_in_lab(browser, jupyter):
     page.close()
 
 
-@pytest.mark.parametrize("name", ["trade/truncated-mean", "beyond/your-own-data"])
+@pytest.mark.parametrize(
+    "name", ["trade/self-bounding", "trade/truncated-mean", "beyond/your-own-data"]
+)
 def test_a_chapter_reads_like_its_page_before_it_runs(open_in_lab, name):
     html = (SITE / "book" / f"{name}.html").read_text(encoding="utf-8")
     notebook = open_in_lab(name.split("/")[1]).locator(".jp-Notebook")
@@ -152,7 +156,7 @@ def test_a_chapter_reads_like_its_page_before_it_runs(open_in_lab, name):
         html.count('<figure class="plot')
     )
     solutions = notebook.locator("details", has_text="Solution")
-    expect(solutions).to_have_count(3)
+    expect(solutions).to_have_count(html.count('admonition-title">Solution'))
     expect(solutions.last.locator("mjx-container, p").last).to_be_hidden()
     solutions.last.locator("summary").click()
     expect(solutions.last.locator("p").first).to_be_visible()
@@ -166,11 +170,15 @@ def test_a_chapter_reads_like_its_page_before_it_runs(open_in_lab, name):
 
 
 def test_a_link_opens_another_notebook_at_its_step(open_in_lab):
+    links = LINK.findall(prose(execution.read(SHELF / "errata.ipynb")))
+    target, _, name = next(link for link in links if "#" in link).partition("#cell-id=")
+    (cell,) = (cell for cell in execution.read(SHELF / target).cells if cell.id == name)
+    words = plain_words(cell.outputs[0].data["text/markdown"])
+
     page = open_in_lab("errata", height=900)
-    page.get_by_role("link", name="See this step in its chapter").first.click()
-    expect(page.locator(".jp-mod-current.lm-TabBar-tab")).to_have_text("self-bounding.ipynb")
-    step = page.locator(".jp-Notebook:visible .jp-Cell", has_text="Erratum.").first
-    expect(step).to_be_in_viewport()
+    page.locator(f".jp-Notebook a[href*='{target}'][href*='cell-id={name}']").first.click()
+    expect(page.locator(".jp-mod-current.lm-TabBar-tab")).to_have_text(target)
+    expect(page.locator(".jp-Notebook:visible .jp-Cell", has_text=words).first).to_be_in_viewport()
 
 
 def test_run_all_after_a_change_reaches_the_end_with_notes(open_in_lab, jupyter):
