@@ -2,6 +2,7 @@
 
 from fastrates.control import formulas
 from fastrates.control.actions import Choices
+from fastrates.control.assess import Assessment, assess
 from fastrates.control.diagnostics import (
     EstimationError,
     estimation_error,
@@ -24,6 +25,7 @@ from fastrates.laws import Mixture
 
 __all__ = [
     "AccuracyError",
+    "Assessment",
     "Choices",
     "EstimationError",
     "Inventory",
@@ -32,6 +34,7 @@ __all__ = [
     "Policy",
     "Problem",
     "ServiceAllocation",
+    "assess",
     "estimation_error",
     "evaluate",
     "exponent",
