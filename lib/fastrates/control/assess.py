@@ -160,7 +160,9 @@ def assess(
 
     def run(rng: np.random.Generator) -> Array:
         policies = [relearn(size, rng) for size in [*sizes, n]]
-        losses = [regret(problem, learnt, law, state, cells) for learnt in policies[:-1]]
+        losses = [
+            regret(problem, learnt, law, state, cells, optimum=policy) for learnt in policies[:-1]
+        ]
         return np.hstack([losses, *(learnt.action(state) for learnt in policies[-2:])])
 
     losses, actions = np.hsplit(replicate(run, runs, rng=source), [len(sizes)])
