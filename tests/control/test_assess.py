@@ -29,8 +29,9 @@ def report():
 )
 def test_the_interval_covers_and_the_regret_is_about_right(law, memory):
     histories = [history(law, 200, memory, seed) for seed in range(200)]
-    reports = [control.assess(SHOP, days, runs=40) for days in histories[:12]]
-    assert sum(low <= law.ppf(RATIO) <= high for low, high in (r.interval for r in reports)) >= 10
+    reports = [control.assess(SHOP, days, runs=40) for days in histories[:40]]
+    # At a true coverage of 90%, 32 or more of 40 cover in 98% of studies.
+    assert sum(low <= law.ppf(RATIO) <= high for low, high in (r.interval for r in reports)) >= 32
     policies = (control.learn(SHOP, days, split=False) for days in histories)
     truth = np.mean([control.regret(SHOP, policy, law) for policy in policies])
     assert 1 / 1.5 < np.mean([r.regret for r in reports]) / truth < 1.5
