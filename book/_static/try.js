@@ -135,6 +135,7 @@
     const claim = field(form, "Claim", original.claim, "log(1 + x) <= x");
     const where = field(form, "Hypotheses, one to a line", original.where.join("\n"), "x > -1");
     const integers = field(form, "Names that are integers", original.integers, "n k");
+    claim.required = true;
     const source = () => ({
       claim: claim.value,
       where: where.value.split("\n").filter((line) => line.trim()),

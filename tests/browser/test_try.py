@@ -114,7 +114,7 @@ def test_a_sample_of_steps_keep_their_verdicts(page, address):
     page.goto(f"{address}/book/trade/self-bounding.html")
     decided = page.locator(".step-proved, .step-refuted")
     assert decided.count() == decided.locator(".try-toggle").count() > 0
-    for step in decided.all()[::3]:
+    for step in decided.filter(visible=True).all()[::3]:
         step.get_by_role("button", name="Try it").click()
         submit(step)
         assert f"step-{status(step)}" in step.get_attribute("class").split()

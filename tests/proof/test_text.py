@@ -320,6 +320,7 @@ def test_damaged_text_is_read_or_pointed_at():
         ("Sum(k, (k, 1, n))*k > 0", r"\left(\sum_{k=1}^{n} k\right) k > 0"),
         ("Limit(x + 1, x, 0) = 1", r"\lim_{x \to 0^+} \left(x + 1\right) = 1"),
         ("gap_max < lambda", r"\mathit{gap}_{max} < \lambda"),
+        ("__a < a_", r"\mathit{\_\_a} < \mathit{a\_}"),
         ("b > 0 or a > 0", r"b > 0 \ \text{or}\ a > 0"),
     ],
 )

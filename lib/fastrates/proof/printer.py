@@ -198,6 +198,8 @@ class AsWritten(LatexPrinter):
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
         stem = expr.name.rstrip("'")
+        if stem.isidentifier() and "" in stem.split("_"):
+            return r"\mathit{" + expr.name.replace("_", r"\_") + "}"
         tex = super()._print_Symbol(sp.Symbol(stem), style)
         # SymPy would set a word as a product of its letters.
         return re.sub(r"^[A-Za-z]{2,}", r"\\mathit{\g<0>}", tex) + expr.name[len(stem) :]
