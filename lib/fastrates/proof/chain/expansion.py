@@ -142,12 +142,16 @@ class Expander:
         current = moves.suppositions(self.facts)
         for premise in moves.suppositions([fact]):
             if premise not in current:
-                fact = moves.cut(
-                    fact, premise, self.prover.side_condition(premise.formula, self.facts)
-                )
+                fact = moves.cut(fact, premise, self._condition(premise.formula))
         while isinstance(fact.formula, sp.Implies):
-            fact = moves.detach(fact, self.prover.side_condition(fact.formula.args[0], self.facts))
+            fact = moves.detach(fact, self._condition(fact.formula.args[0]))
         return fact
+
+    def _condition(self, goal: sp.Basic) -> Fact:
+        # Searching for the means in one guard would try every other guard in turn, and so on.
+        if goal.has(Finite) and not moves.is_evident(goal, self.facts):
+            raise StepFailed("a guard about means must be cited")
+        return self.prover.side_condition(goal, self.facts)
 
     def _on_an_event(self, term: Mean) -> Fact | None:
         factors = list(sp.Mul.make_args(term.args[1]))

@@ -38,7 +38,8 @@ class Spelt:
 
 
 class Term(Spelt, sp.Expr):
-    is_real = True
+    # Were it known to be finite, SymPy would turn Expect(X) < oo into True as it is typed.
+    is_extended_real = True
     is_commutative = True
 
 
@@ -49,6 +50,8 @@ class Statement(Spelt, BooleanFunction):
 
 class Call(Term):
     """Call(f, *arguments), where the symbol f stands for a function."""
+
+    is_real = True
 
     def _eval_is_integer(self) -> bool | None:
         return self.args[0].is_integer
