@@ -1,4 +1,4 @@
-"""Read the tables in claims.txt."""
+"""Read the tables of claims: claims.txt is typed in SymPy, and the other files as text."""
 
 import re
 from pathlib import Path
@@ -16,10 +16,17 @@ NAMES = {
 }
 
 
+def tables(file):
+    """Return the lines of each table in a file."""
+    _, *pieces = re.split(r"^\[(.+)\]$", Path(__file__).with_name(file).read_text(), flags=re.M)
+    return {
+        name: [line for line in text.splitlines() if line and not line.startswith("#")]
+        for name, text in zip(pieces[::2], pieces[1::2], strict=True)
+    }
+
+
 def table(name):
-    """Return the lines of one table."""
-    text = Path(__file__).with_suffix(".txt").read_text().split(f"[{name}]\n")[1].split("\n[")[0]
-    return [line for line in text.splitlines() if line and not line.startswith("#")]
+    return tables("claims.txt")[name]
 
 
 def parse(line):
@@ -34,3 +41,11 @@ def relation(text):
     signs = "(==|!=|<=|>=|<|>)"
     left, sign, right = re.split(f" {signs} " if " " in text else signs, text)
     return sp.Rel(sp.sympify(left, NAMES), sp.sympify(right, NAMES), sign, evaluate=False)
+
+
+def as_text(line):
+    """Split "verdict: claim where hypothesis; hypothesis integers n k" into its four parts."""
+    verdict, rest = line.split(": ", 1)
+    rest, _, integers = rest.partition(" integers ")
+    claim, _, where = rest.partition(" where ")
+    return verdict, claim, [h.strip() for h in where.split(";") if h.strip()], integers

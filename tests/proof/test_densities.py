@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 import sympy as sp
+from scipy.integrate import cumulative_trapezoid
 
 from fastrates.proof.checker import check
-from fastrates.proof.densities import density, integrate_densities
+from fastrates.proof.densities import density, integrate_densities, tents
 
 x, y, delta, mu = sp.symbols("x y delta mu", real=True)
 
@@ -55,3 +57,15 @@ def test_names_and_means():
     assert density("xi") is density("xi", 0) is not density("xi", 1)
     with pytest.raises(ValueError, match="mean must be exact"):
         density("xi", 0.5)
+
+
+def test_the_concrete_density_has_its_mass_mean_cdf_and_lower_mean():
+    f, mean = density("xi"), sp.Rational(1, 5)
+    formulas = tents(f, mean, width=sp.Rational(3, 2), skew=sp.Rational(1, 2))
+    pdf, cdf, lower = (sp.lambdify(*formulas[g].args, "math") for g in (f, f.cdf, f.lower_mean))
+    grid = np.linspace(-3, 4, 7001)
+    heights = np.array([pdf(t) for t in grid])
+    for formula, body in ((cdf, heights), (lower, grid * heights)):
+        areas = cumulative_trapezoid(body, grid, initial=0)
+        assert [formula(t) for t in grid[::100]] == pytest.approx(areas[::100], abs=1e-6)
+    assert heights.min() == 0 and (cdf(4), lower(4)) == pytest.approx((1, 0.2))

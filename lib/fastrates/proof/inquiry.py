@@ -30,12 +30,18 @@ from fastrates.proof.core.language import (
 )
 from fastrates.proof.core.pieces import by_pieces
 from fastrates.proof.core.points import Point
-from fastrates.proof.core.polynomials import by_bases, by_discriminant, by_effort, by_squaring
+from fastrates.proof.core.polynomials import (
+    by_bases,
+    by_discriminant,
+    by_effort,
+    by_squaring,
+    by_tangents,
+)
 from fastrates.proof.core.prover import Prover
 from fastrates.proof.core.reading import CALCULUS, translate
-from fastrates.proof.core.shape import by_shape
+from fastrates.proof.core.shape import by_shape, by_turning_point
 from fastrates.proof.core.solver import Solver
-from fastrates.proof.core.substitution import by_change_of_variable, by_naming
+from fastrates.proof.core.substitution import by_bound, by_change_of_variable, by_naming
 from fastrates.proof.search.hunt import Hunt
 from fastrates.proof.search.sample import Sample
 from fastrates.proof.verbatim import free_symbols
@@ -45,14 +51,22 @@ from fastrates.proof.writing import write
 Status = Literal["proved", "refuted", "undecided"]
 Outcome = tuple[Status, dict[Any, sp.Basic] | None, str]
 
-FIRST_MOVES = (by_terms, by_induction, by_comparison, by_squaring, by_bases)
-LAST_MOVES = (by_discriminant, by_naming, by_shape, by_pieces, by_change_of_variable, by_effort)
+FIRST_MOVES = (by_terms, by_comparison, by_induction, by_bound, by_squaring, by_bases)
+LAST_MOVES = (
+    by_discriminant,
+    by_naming,
+    by_shape,
+    by_pieces,
+    by_change_of_variable,
+    by_effort,
+    by_turning_point,
+)
 NOTHING_FOUND = "neither a proof nor a counterexample was found"
 
 _AT_WITNESS = "exact or interval arithmetic at the witness"
 # A sample costs about as much as this many failed calls to z3, and saves many more.
 _FAILURES_BEFORE_SAMPLING = 3
-_MAX_ESTIMATED_POINTS = 6
+_MAX_ESTIMATED_POINTS = 3
 
 
 class Inquiry:
@@ -94,8 +108,6 @@ class Inquiry:
             if parts(self.claim, *CALCULUS):
                 pins = tuple(Vanishes(s - translate(value)) for s, value in point.items())
                 self.goal = self.calculus.read(self.claim, self.known + pins)[0]
-                if sp.oo in self.calculus.closed.values() and isinstance(self.claim, sp.Eq):
-                    raise Undecided("one side is infinite at the witness")
             outcome = self._refutation([point]) or self._estimated_refutation([point])
             return outcome or ("undecided", None, "")
 
@@ -135,10 +147,12 @@ class Inquiry:
         outcome = (
             self._proof(0)
             or self._refutation(self._violations())
+            or self._estimated_refutation(self._violations())
             or self._refutation(self._leads())
             or self._proof(1)
+            or self._proof(0, Prover(self.solver, (by_terms,), (by_tangents,)))
             or self._proof(2)
-            or self._estimated_refutation(chain(self._violations(), self._hunt.far_out()))
+            or self._estimated_refutation(self._hunt.far_out())
             or self._proof(3)
         )
         if not outcome:
@@ -159,11 +173,12 @@ class Inquiry:
             return False
         return self._sample.contradicts(goal, known, self.prover.stand_ins)
 
-    def _proof(self, depth: int) -> Outcome | None:
-        self.prover.rules = []
-        if not self.prover.proves(self.goal, self.known, depth):
+    def _proof(self, depth: int, prover: Prover | None = None) -> Outcome | None:
+        prover = prover or self.prover
+        prover.rules, prover.doubts, prover.stand_ins = [], self._doubts, self.prover.stand_ins
+        if not prover.proves(self.goal, self.known, depth):
             return None
-        names = set(self.prover.rules) - {""}
+        names = set(prover.rules) - {""}
         for plainest in ("algebra", "real arithmetic", "exact or interval arithmetic"):
             names = names - {plainest} or names
         *first, last = dict.fromkeys([*self.calculus.rules, *sorted(names or {"algebra"})])
@@ -198,10 +213,9 @@ class Inquiry:
 
     def _refutation(self, proposals: Iterable[Point]) -> Outcome | None:
         """Return the first of the points that is verified to be a counterexample."""
-        for proposal in () if self._loose_hypothesis else proposals:
+        for proposal in proposals if self._loose_hypothesis is None else ():
             self.solver.budget.left()
-            point = self.witnesses.admitted(proposal, self.where)
-            if point is not None and self.witnesses.truth(self.claim, point) is False:
+            if (point := self.witnesses.refuting(proposal, self.claim, self.where)) is not None:
                 return "refuted", self.witnesses.shown(point), _AT_WITNESS
         return None
 
@@ -217,7 +231,7 @@ class Inquiry:
             pins = tuple(Vanishes(bare(s) - translate(point[s])) for s in self.symbols)
             with suppress(Undecided):
                 goal = self.calculus.defined(self.claim, self.known + pins)
-                if self.prover.proves(negate(goal), pins, 2):
+                if Prover(self.solver, (by_comparison,)).proves(negate(goal), pins, 2):
                     return "refuted", self.witnesses.shown(point), "bounds on a sum at the witness"
         return None
 

@@ -45,6 +45,18 @@ class Witnesses:
 
     def admitted(self, proposal: Point, where: Iterable[sp.Basic]) -> Point | None:
         """Return the whole point, if it satisfies the hypotheses and each name's assumptions."""
+        point = self._completed(proposal)
+        return point if point is not None and all(self.truth(h, point) for h in where) else None
+
+    def refuting(self, proposal: Point, claim: sp.Basic, where: Iterable[sp.Basic]) -> Point | None:
+        """Return the whole point, if it is admitted and the claim is false there."""
+        point = self._completed(proposal)
+        # A tie is slow to prove, so first see whether the claim would fail if each were proved.
+        if point is None or truth(claim, point, lambda *tie: True) is not False:
+            return None
+        return self.admitted(proposal, where) if self.truth(claim, point) is False else None
+
+    def _completed(self, proposal: Point) -> Point | None:
         point: dict[Any, Any] = dict(self.closed)
         try:
             for symbol in self.symbols:
@@ -56,10 +68,9 @@ class Witnesses:
                 if not self.truth(build(sp.Eq, mean, f.mean), point):
                     return None
                 point |= tents(f, mean, _fitting(width, {"positive": True}), _fitting(skew, {}))
-            point |= self._tables(proposal, point)
+            return point | self._tables(proposal, point)
         except Undecided:
             return None
-        return point if all(self.truth(hypothesis, point) for hypothesis in where) else None
 
     def shown(self, point: Point) -> dict[Any, sp.Basic]:
         return {key: point[key] for key in (*self.symbols, *self.arities, *self.densities)}
@@ -107,7 +118,8 @@ def _fitting(value: sp.Expr, assumptions: dict[str, bool]) -> sp.Expr:
         x = fresh("x")
         wanted = {name: fact for name, fact in signs(x).items() if assumptions.get(name)}
         implied = sp.Dummy(real=True, **dict.fromkeys(wanted, True)).assumptions0
-        fits = assumptions.items() <= implied.items() and truth(All(*wanted.values()), {x: value})
+        signed = truth(All(*wanted.values()), {x: value})
+        fits = assumptions.items() <= implied.items() and bool(signed)
     if not fits:
         raise Undecided("a value breaks an assumption")
     return value

@@ -52,7 +52,7 @@ class Integration:
         if test is None or not cuts:
             raise Undecided(_UNCLEAR)
         if test.has(self.t):
-            cut = self._root(test.args[0], within)
+            cut = self._root(test.args[0], a, b, known)
             require(self.prover, domain(cut), known, "a join may be undefined")
             tests = (s for s in inside(cut, a, b) if decided(self.prover, s, known) is None)
             if (test := next(tests, None)) is None:
@@ -63,12 +63,15 @@ class Integration:
             self.prover, test, known, lambda _, given: self.of(f, a, b, given, cuts - 1)
         )
 
-    def _root(self, gap: sp.Expr, within: Known) -> sp.Expr:
+    def _root(self, gap: sp.Expr, a: sp.Expr, b: sp.Expr, known: Known) -> sp.Expr:
+        """Guess a place between the limits where the gap vanishes."""
+        within = (*known, *inside(self.t, a, b))
         gap = settle(self.prover, gap, within)
-        roots = [] if gap.has(If) else self.prover.roots(gap, self.t, within)
-        if not roots or roots[0].has(self.t):
-            raise Undecided(_UNCLEAR)
-        return roots[0]
+        for root in [] if gap.has(If) else self.prover.roots(gap, self.t, within):
+            outside = (decided(self.prover, test, known) is False for test in inside(root, a, b))
+            if not root.has(self.t) and not any(outside):
+                return root
+        raise Undecided(_UNCLEAR)
 
     def _by_antiderivative(self, f: sp.Expr, a: sp.Expr, b: sp.Expr, known: Known) -> sp.Expr:
         prover, t = self.prover, self.t

@@ -5,11 +5,12 @@ from contextlib import suppress
 
 import sympy as sp
 
-from fastrates.proof.calculus.cases import add, holds, limit, settle
+from fastrates.proof.calculus.cases import add, by_cases, holds, limit, settle
 from fastrates.proof.core.algebra import cancel
 from fastrates.proof.core.language import (
     UNKNOWN,
     Above,
+    Alternating,
     AtLeast,
     Floor,
     Gamma,
@@ -47,12 +48,25 @@ class Summation:
 
     def sum(self, f: sp.Expr) -> sp.Expr:
         f = settle(self.prover, f, self.within)
+        # The sign of a base, as in r**k, may be open. It is the same for all the terms.
+        for choice in (c for c in parts(f, If) if c.has(Alternating)):
+            if not (test := choice.args[0]).has(self.k) and holds(
+                self.prover, domain(test), self.known
+            ):
+                return by_cases(
+                    self.prover, test, self.known, lambda _, given: self._given(f, given)
+                )
         closed, rest = self._telescope(f)
         if rest == 0:
             return closed
         if self.high == sp.oo:
             return self.standard(f) or self._series(f)
         return closed + sp.Add(*map(self._finite, self._terms(rest)))
+
+    def _given(self, f: sp.Expr, known: Known) -> sp.Expr:
+        case = Summation(self.prover, self.k, self.low, self.high, known)
+        case.rules = self.rules
+        return case.sum(f)
 
     def product(self, f: sp.Expr) -> sp.Expr:
         if self.high == sp.oo:

@@ -88,6 +88,17 @@ def _product(powers: list[tuple[sp.Expr, int]]) -> sp.Expr:
     return sp.Mul(*(base**power for base, power in powers if power))
 
 
+def denominator(expr: sp.Expr) -> sp.Expr:
+    _, bottom, variables = _fraction(expr)
+    return bottom.as_expr(*variables)
+
+
+def leading(expr: sp.Expr, leaf: sp.Expr) -> sp.Expr:
+    """Return the coefficient, in the numerator, of the highest power of a leaf."""
+    groups = collect(expr, lambda other: other == leaf)
+    return groups[max(groups, key=lambda power: 0 if power == 1 else power.as_base_exp()[1])]
+
+
 def linear(expr: sp.Expr, leaf: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
     """Return (slope, root) if the numerator is slope*(leaf - root), with no other use of leaf."""
     groups = collect(expr, lambda other: other.has(leaf))
@@ -97,9 +108,13 @@ def linear(expr: sp.Expr, leaf: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
 
 
 def roots(expr: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    """Solve expr = 0 for x if it is linear in x or in log(x)."""
+    """Solve expr = 0 for x if it is linear in x, in x**2 or in log(x)."""
     if line := linear(expr, x):
         return [line[1]]
+    groups = collect(expr, lambda leaf: leaf.has(x))
+    if groups.keys() == {sp.S.One, x**2}:
+        size = Power(cancel(-groups[sp.S.One] / groups[x**2]), sp.S.Half)
+        return [size, -size]
     line = linear(expr, Log(x))
     return [Power(sp.E, line[1])] if line and not line[1].has(x) else []
 
@@ -189,8 +204,7 @@ class NormalForm:
 
     def exp(self, exponent: sp.Expr) -> sp.Expr:
         """Return the exponential of an expression in normal form, as a product of powers."""
-        _, bottom, variables = _fraction(exponent)
-        divisor = bottom.as_expr(*variables)
+        divisor = denominator(exponent)
         exponents: dict[sp.Expr, sp.Expr] = defaultdict(int)
         for logs, weight in collect(exponent, lambda leaf: isinstance(leaf, Log)).items():
             if isinstance(logs, Log) and not parts(divisor, Log):
@@ -223,8 +237,11 @@ def spread(expr: sp.Expr) -> sp.Expr:
     return expr.xreplace(products)
 
 
-def eliminate(known: Known, sign: Callable[[sp.Expr], int]) -> dict[sp.Symbol, sp.Expr]:
-    """Solve one of the equations for a symbol, dividing only by something with a known sign."""
+def eliminate(known: Known, sign: Callable[[sp.Expr], int]) -> tuple[dict, Known]:
+    """Solve one of the equations for a symbol, dividing only by something with a known sign.
+
+    Return the solution, if there is one, and the other statements with the symbol replaced.
+    """
     lines = [
         (symbol, *line)
         for equation in known
@@ -233,10 +250,13 @@ def eliminate(known: Known, sign: Callable[[sp.Expr], int]) -> dict[sp.Symbol, s
         if (line := linear(equation.args[0], symbol))
     ]
     lines.sort(key=lambda line: (bool(line[0].is_integer), sp.count_ops(line[1:])))
-    return next(({symbol: root} for symbol, slope, root in lines if sign(slope)), {})
+    for symbol, slope, root in lines:
+        if side := sign(slope):
+            rest = [statement.xreplace({symbol: root}) for statement in known]
+            rest += [] if slope.is_Rational else [Above(side * slope)]
+            return {symbol: root}, tuple(s for s in rest if not _is_identity(s))
+    return {}, known
 
 
-def substitute_into(known: Known, values: dict[sp.Symbol, sp.Expr]) -> Known:
-    """Substitute in statements, and drop the equations that become identities."""
-    changed = (statement.xreplace(values) for statement in known)
-    return tuple(s for s in changed if not (isinstance(s, Vanishes) and cancel(s.args[0]) == 0))
+def _is_identity(statement: sp.Expr) -> bool:
+    return isinstance(statement, Vanishes) and cancel(statement.args[0]) == 0

@@ -14,6 +14,7 @@ from fastrates.proof.core.language import (
     Above,
     All,
     AtLeast,
+    Gamma,
     If,
     Log,
     Power,
@@ -77,7 +78,7 @@ class Encoding:
 
     def _describe(self, expr: sp.Expr, y: str) -> list[str]:
         """Return facts about y, the unknown for expr; they say nothing where it is undefined."""
-        self.integers += [y] if whole(expr) else []
+        self.integers += [y] if whole(expr) and not isinstance(expr, Gamma) else []
         if expr.is_Symbol:
             return []
         if not (expr.is_Function or expr == sp.pi or expr.is_Pow and expr.exp == -1):

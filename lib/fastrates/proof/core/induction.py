@@ -29,10 +29,11 @@ def by_terms(prover: Prover, goal: sp.Expr, known: Known, depth: int) -> bool:
     """Write out the terms by which totals differ. Of what remains, use only the sign."""
     if not parts(sp.Tuple(goal, *known), Total):
         return False
-    while change := next(_unfoldings(prover, sp.Tuple(goal, *known), known), None):
+    others = tuple(fact for fact in known if not fact.has(Total))
+    while change := next(_unfoldings(prover, sp.Tuple(goal, *known), others), None):
         goal, known = goal.xreplace(change), tuple(fact.xreplace(change) for fact in known)
     totals = parts(sp.Tuple(goal, *known), Total)
-    given = (*known, *(fact for total in totals for fact in sign_of(prover, total, known)))
+    given = (*known, *(fact for total in totals for fact in _sign(prover, total, others)))
     return prover.by("adding the terms", generalised(prover, totals, goal, given, depth))
 
 
@@ -43,7 +44,9 @@ def _unfoldings(prover: Prover, whole_goal: sp.Tuple, known: Known) -> Iterator[
     for total, other in permutations(finite, 2):
         if total.func == other.func and total.parameters == other.parameters:
             extra = _steps(total.ends[0], other.ends[0]), _steps(other.ends[1], total.ends[1])
-            shorten += [(total, end) for end in (0, 1) if None not in extra and extra[end] > 0]
+            shorten += [
+                (total, end) for end in (0, 1) if None not in extra and (extra[end] or 0) > 0
+            ]
     for total, end in shorten:
         (low, high), index = total.ends, total.ends[end]
         if prover.plainly(Above(low - high), known):
@@ -66,7 +69,7 @@ def _is_defined(prover: Prover, total: Total, index: sp.Expr, known: Known) -> b
     return all(prover.proves(need.xreplace(values), known) for need in domain(total.body))
 
 
-def sign_of(prover: Prover, total: Total, known: Known) -> list[sp.Expr]:
+def _sign(prover: Prover, total: Total, known: Known) -> list[sp.Expr]:
     """State the sign of a total, if all its terms have it."""
     low, high = total.ends
     k = prover.stand_in(low, integer=True)
@@ -89,10 +92,11 @@ def by_induction(prover: Prover, goal: sp.Expr, known: Known, depth: int) -> boo
     """Prove the goal at the least value of an integer, and from each value to the next."""
     counts = [atom.args[0] for atom in parts(goal, Gamma)]
     counts += [total.ends[1] for total in parts(goal, Total) if not total.endless]
-    for n in symbols_of(sp.Tuple(*counts)) if depth else ():
-        if n.is_integer and n not in prover.stand_ins:
+    is_step = any(symbol in prover.stand_ins for symbol in symbols_of(goal))
+    for n in symbols_of(sp.Tuple(*counts)) if depth and not is_step else ():
+        if n.is_integer:
             start = next(_starts(prover, n, known), None)
-            if start is not None and _induct(prover, goal, known, depth - 1, n, start):
+            if start is not None and _induct(prover, goal, known, depth, n, start):
                 return True
     return False
 

@@ -6,7 +6,7 @@ rewrites it nor evaluates it in floating point. Nothing in the language binds a 
 
 import math
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, cmp_to_key, lru_cache
 from typing import Any
 
 import sympy as sp
@@ -62,6 +62,21 @@ class Floor(sp.Function):
         return x if whole(x) else None
 
 
+class Alternating(sp.Function):
+    """(-1)**n, for an integer n."""
+
+    @classmethod
+    def eval(cls, n: sp.Expr) -> sp.Expr | None:
+        if not whole(n):
+            return None
+        if n.is_Add:
+            return sp.Mul(*map(cls, n.args))
+        weight, rest = n.as_coeff_Mul()
+        if weight % 2 == 0 or rest == 1:
+            return sp.Integer(1 - 2 * (weight % 2))
+        return None if weight == 1 else cls(rest)
+
+
 class Log(sp.Function):
     """The real logarithm."""
 
@@ -102,7 +117,9 @@ class Smooth(sp.Function):
 
     @classmethod
     def eval(cls, x: sp.Expr) -> sp.Expr | None:
-        return cls.parity * cls(-x) if x.could_extract_minus_sign() else cls.known_value(x)
+        weights = dict(term.as_coeff_Mul()[::-1] for term in sp.Add.make_args(x))
+        leads_with_minus = weights[max(weights, key=cmp_to_key(sp.Basic.compare))].is_negative
+        return cls.parity * cls(-x) if leads_with_minus else cls.known_value(x)
 
     @classmethod
     def known_value(cls, x: sp.Expr) -> sp.Expr | None:
@@ -180,7 +197,7 @@ class Total(sp.Function):
 RELATIONS = (Above, AtLeast, Vanishes)
 UNKNOWN = (AppliedUndef, OfDensity)
 # No rule can differentiate these.
-OPAQUE = (Floor, Gamma, Total, *UNKNOWN)
+OPAQUE = (Alternating, Floor, Gamma, Total, *UNKNOWN)
 
 
 def total(operation: Any, term: sp.Expr, index: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Total:
@@ -271,7 +288,10 @@ def facts(atom: sp.Expr) -> list[sp.Expr]:
     if isinstance(atom, Floor):
         return [AtLeast(atom.args[0] - atom), Above(atom + 1 - atom.args[0])]
     if isinstance(atom, Gamma):
-        return [Above(atom)]
+        return [AtLeast(atom - 1) if whole(atom) else Above(atom)]
+    if isinstance(atom, Alternating):
+        (n,) = atom.args
+        return [Vanishes(atom**2 - 1), Vanishes(atom - 1 + 2 * (n - 2 * Floor(n / 2)))]
     if isinstance(atom, Sin | Cos):
         return [Vanishes(Sin(atom.args[0]) ** 2 + Cos(atom.args[0]) ** 2 - 1)]
     if isinstance(atom, Rising):

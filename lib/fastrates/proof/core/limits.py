@@ -9,12 +9,13 @@ from contextlib import suppress
 
 import sympy as sp
 
-from fastrates.proof.core.algebra import cancel
+from fastrates.proof.core.algebra import cancel, denominator, leading, leaves
 from fastrates.proof.core.language import (
     INFINITE,
     OPAQUE,
     Above,
     All,
+    Alternating,
     Floor,
     Gamma,
     If,
@@ -24,12 +25,15 @@ from fastrates.proof.core.language import (
     Rising,
     Smooth,
     Some,
+    Total,
     Undecided,
     Vanishes,
     derivative,
+    domain,
     fresh,
     negate,
     parts,
+    total,
 )
 from fastrates.proof.core.prover import Prover
 
@@ -39,6 +43,7 @@ Term = tuple[sp.Expr, Scale]
 _FAILURE = "a limit was not shown to exist for all values of the parameters"
 _MAX_DERIVATIVES = 40
 _MAX_NESTING = 8
+_MAX_PARTS = 300
 _MAX_GROWING_TERMS = 5
 
 
@@ -172,12 +177,15 @@ class Approach:
         if expr.is_Add:
             return self._lead_of_sum(expr)
         if expr.is_Mul:
-            size, scale = sp.S.One, {}
+            scale: Scale = {}
+            size = sp.S.One
             for factor, other in map(self._lead, expr.args):
                 size, scale = size * factor, _combine(scale, other)
             return size, scale
         if isinstance(expr, Power) and expr.args[0] == sp.E:
             return self._lead_of_exp(expr.args[1])
+        if isinstance(expr, Total):
+            return self._lead_of_total(expr)
         if isinstance(expr, If) or any(arg.has(self.s) for arg in expr.args[1:]):
             raise Undecided(_FAILURE)
         size, scale = self._lead(expr.args[0])
@@ -208,12 +216,37 @@ class Approach:
             return size, scale
         if isinstance(expr, Rising):
             return self._sign(size) * expr.ceiling, {}
-        if isinstance(expr, Smooth):
+        if isinstance(expr, Smooth | Alternating):
             return sp.S.Zero, {self.logs[-1]: sp.S.One}
         if isinstance(expr, Gamma):
             self._require_positive(size)
             stirling = Power(2 * sp.pi, sp.S.Half) * Power(sp.E, (x - sp.S.Half) * Log(x) - x)
             return self._lead(self._settle(stirling))
+        raise Undecided(_FAILURE)
+
+    def _lead_of_total(self, partial: Total) -> Term:
+        """A sum up to s tends to the whole series, or else grows as the integral of its terms."""
+        (low, high), term = partial.ends, partial.term(self.s)
+        fixed = not sp.Tuple(low, *partial.parameters).has(self.s)
+        if (
+            partial.operation is not sp.Add
+            or high != self.s
+            or not fixed
+            or partial.body.has(Alternating, Floor)
+        ):
+            raise Undecided(_FAILURE)
+        if not all(map(self.eventually, domain(term))):
+            raise Undecided(_FAILURE)
+        if not self.divergence(term):
+            k = fresh("k", integer=True)
+            return total(sp.Add, partial.term(k), k, low, sp.oo), {}
+        size, scale = self._lead(self._settle(term))
+        for log in self.logs:
+            scale = _combine(scale, {log: sp.S.One})
+            if (m := self._dominant(scale)) == log:
+                return size / scale[m], scale
+            if m is not None and self._compare(m, log) > 0:
+                break
         raise Undecided(_FAILURE)
 
     def _lead_of_sum(self, expr: sp.Expr) -> Term:
@@ -235,23 +268,43 @@ class Approach:
         self._derivatives += 1
         self._nesting += 1
         try:
-            slope = cancel(derivative(expr / _written(scale), self.s))
-            size, rest = self._integral(*self._lead(slope)) if slope != 0 else (0, {self.s: -1})
-            return sp.S(size), _combine(scale, rest)
+            divisor = self._divisor(expr, scale)
+            slope = self.prover.merged(derivative(expr / divisor, self.s), self.s, self.known)
+            if len(parts(slope, sp.Expr)) > _MAX_PARTS:
+                return sp.S.Zero, scale
+            size, rest = self._integral(slope)
+            factor, outer = self._lead(divisor)
+            return factor * size, _combine(outer, rest)
         except Undecided:
             return sp.S.Zero, scale
         finally:
             self._nesting -= 1
 
-    def _integral(self, size: sp.Expr, scale: Scale) -> Term:
-        """Return the leading term of a function that tends to 0, from that of its derivative."""
+    def _divisor(self, expr: sp.Expr, scale: Scale) -> sp.Expr:
+        """Return something at least as large as the scale; if possible, a logarithm's weight."""
+        for leaf in parts(expr, Log, Rising):
+            if leaf in leaves(expr) and leaf.has(self.s) and not self._height(leaf):
+                weight = leading(expr, leaf) / denominator(expr)
+                with suppress(Undecided):
+                    size, own = self._lead(weight)
+                    if self._sign(size) and self._growth(_combine(scale, own, -1)) <= 0:
+                        return weight
+        is_series = scale.keys() <= {self.logs[0]} and self._growth(scale) <= 0
+        has_roots = any(power.args[0].has(self.s) for power in parts(expr, Power))
+        return sp.S.One if is_series and not has_roots else _written(scale)
+
+    def _integral(self, slope: sp.Expr) -> Term:
+        """Return the leading term of a function that tends to 0, from its derivative."""
+        if slope == 0:
+            return slope, {self.s: sp.S.NegativeOne}
+        size, scale = self._lead(self._settle(slope))
         times_s = _combine(scale, {self.logs[0]: sp.S.One})
         m = self._dominant(times_s)
         if m is None or self._compare(m, self.logs[0]) < 0 or self._sign(times_s[m]) > 0:
             raise Undecided(_FAILURE)
-        slope, steepness = self._lead(times_s[m] * derivative(m, self.s))
-        self._sign(slope)
-        return size / slope, _combine(scale, steepness, -1)
+        rate, steepness = self._lead(times_s[m] * derivative(m, self.s))
+        self._sign(rate)
+        return size / rate, _combine(scale, steepness, -1)
 
     def _lead_of_exp(self, exponent: sp.Expr) -> Term:
         """Move the exponent's growing terms into the scale, one by one, until it has a limit."""

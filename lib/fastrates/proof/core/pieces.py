@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import sympy as sp
 
-from fastrates.proof.core.algebra import cancel, collect, factors
+from fastrates.proof.core.algebra import cancel, collect, factors, leading, leaves
 from fastrates.proof.core.language import (
     INFINITE,
     OPAQUE,
@@ -77,7 +77,7 @@ def _cuts(prover: Prover, f: sp.Expr, x: sp.Symbol, known: Known) -> list[sp.Exp
     zeros = [fact.args[0] for fact in known if isinstance(fact, RELATIONS) and fact.has(x)]
     zeros += [derivative(f, x), *(part.args[0] for part in parts(f, Log, Power))]
     guesses = [*_SIMPLE, *(root for zero in zeros for root in prover.roots(zero, x, known))]
-    places = {}
+    places: dict[Fraction, sp.Expr] = {}
     for guess in guesses:
         with suppress(Undecided):
             places.setdefault(_bounds(guess)[0], guess)
@@ -95,7 +95,7 @@ def _require_positive(
 ) -> None:
     """Raise unless f is positive strictly between two cuts."""
     finite = low not in INFINITE and high not in INFINITE
-    reach = min(1, (_bounds(high)[0] - _bounds(low)[1]) / 2) if finite else 1
+    reach = min(Fraction(1), (_bounds(high)[0] - _bounds(low)[1]) / 2) if finite else Fraction(1)
     if reach <= 0:
         raise Undecided(_FAILURE)
     middle = []
@@ -142,7 +142,7 @@ def _is_positive(series: list[sp.Expr], x: sp.Symbol, a: Fraction, b: Fraction) 
         step = box.value(x) - box.interval((a + b) / 2)
         values = [*map(middle.value, series[:-1]), box.value(series[-1])]
         terms = [box.interval(v) * step**n / math.factorial(n) for n, v in enumerate(values)]
-        return bool(sum(terms).a > 0)
+        return bool(box.iv.fsum(terms).a > 0)
     return False
 
 
@@ -204,7 +204,7 @@ class Edge:
         regular = self._is_regular(p)
         divisor = sp.S.One if regular else _divisor(p, u)
         side, g = self._sign(divisor, order + 1), cancel(p / divisor)
-        rising = self._sign(derivative(g, u), order + 1)
+        rising = self._sign(self.prover.merged(derivative(g, u), u, ()), order + 1)
         # Now g is strictly monotone, so it lies between its limit at 0 and its value at the width.
         if _sign_at(g, {u: self.width}) == -rising:
             return -side * rising
@@ -234,10 +234,8 @@ class Edge:
 
 def _divisor(p: sp.Expr, u: sp.Symbol) -> sp.Expr:
     """Choose what to divide by, so that the derivative has one logarithm or one power fewer."""
-    for leaf in parts(p, Log, Rising):
-        groups = collect(p, lambda other, leaf=leaf: other == leaf)
-        if leaf.has(u) and (powers := groups.keys() - {sp.S.One}):
-            return groups[max(powers, key=lambda power: power.as_base_exp()[1])]
+    if logs := [leaf for leaf in parts(p, Log, Rising) if leaf in leaves(p) and leaf.has(u)]:
+        return leading(p, logs[0])
     groups = collect(p, lambda leaf: isinstance(leaf, Power) and leaf.has(u))
     terms = [power * weight for power, weight in groups.items()]
     return min(terms, key=sp.count_ops) if terms[1:] else sp.S.One

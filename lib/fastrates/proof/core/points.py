@@ -25,9 +25,9 @@ from fastrates.proof.core.reading import MAX_BITS
 Point = Mapping[Any, Any]
 Equal = Callable[[sp.Expr, sp.Expr, Point], bool]
 
-MAX_TERMS = 2000
-# Bits of precision: the second is tried only where the first was too close to call.
-_PRECISIONS = (400, 4000)
+MAX_TERMS = 1000
+# Bits of precision. The second is for what the first finds too close to call.
+_BITS, _MORE_BITS = 400, 2000
 _COMPARE = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -57,9 +57,9 @@ class TooClose(Undecided):
 def truth(statement: sp.Basic, point: Point, equal: Equal | None = None) -> bool | None:
     """Return the statement's truth at the point; None if undefined or too close to call."""
     with suppress(Undecided):
-        for bits in _PRECISIONS:
-            with suppress(TooClose):
-                return Judge(point, bits, equal).holds(statement)
+        with suppress(TooClose):
+            return Judge(point).holds(statement)
+        return Judge(point, _MORE_BITS, equal).holds(statement)
     return None
 
 
@@ -94,10 +94,11 @@ class Judge:
     The point may give a symbol a pair of fractions, for all the values between them.
     """
 
-    def __init__(self, point: Point, bits: int = _PRECISIONS[0], equal: Equal | None = None):
+    def __init__(self, point: Point, bits: int = _BITS, equal: Equal | None = None):
         self.point, self.bits, self.equal = point, bits, equal
         self.iv, self.slack = _context(bits)
         self._values: dict[sp.Basic, Any] = {}
+        self._max_terms = MAX_TERMS if bits <= _BITS else MAX_TERMS // 20
 
     def holds(self, statement: sp.Basic) -> bool:
         args = statement.args
@@ -165,7 +166,8 @@ class Judge:
         if isinstance(expr, sp.CRootOf):
             return Judge({expr: isolate(expr)}, self.bits).value(expr)
         if expr.func in self.point:
-            return self._within(*self.point[expr.func].args, map(self.value, args))
+            variables, body = self.point[expr.func].args
+            return self._within(variables, body, map(self.value, args))
         if isinstance(expr, Total):
             return self._total(expr)
         if isinstance(expr, language.If):
@@ -184,17 +186,20 @@ class Judge:
             raise Undecided("undefined, or an unknown operation")
         return _OPERATIONS[expr.func](self, *map(self.value, args))
 
-    def _within(self, variables: Any, body: sp.Expr, values: Any) -> Any:
-        inner = {**self.point, **dict(zip(variables, values, strict=True))}
-        return Judge(inner, self.bits).value(body)
+    def _within(self, variables: Any, body: sp.Expr, values: Any, repeats: int = 1) -> Any:
+        inner = Judge({**self.point, **dict(zip(variables, values, strict=True))}, self.bits)
+        inner._max_terms = self._max_terms // repeats
+        return inner.value(body)
 
     def _total(self, total: Total) -> Any:
         low, high = map(self.value, total.ends)
-        if not (_is_whole(low) and _is_whole(high) and high - low < MAX_TERMS):
+        if not (_is_whole(low) and _is_whole(high) and high - low < self._max_terms):
             raise Undecided("a sum has too many terms")
         parameters = [self.value(parameter) for parameter in total.parameters]
-        indices = map(Fraction, range(int(low), int(high) + 1))
-        terms = [self._within(total.slots, total.body, [k, *parameters]) for k in indices]
+        indices = [*map(Fraction, range(int(low), int(high) + 1))]
+        terms = [
+            self._within(total.slots, total.body, [k, *parameters], len(indices)) for k in indices
+        ]
         return _OPERATIONS[total.operation](self, Fraction(total.operation is sp.Mul), *terms)
 
     def _rounded(self, x: sp.Expr, up: bool) -> Fraction:
@@ -245,11 +250,11 @@ class Judge:
 
     def _analytic(self, name: str, x: Any) -> Any:
         if isinstance(x, Fraction) and x == 0:
-            return Fraction(name in ("exp", "cos"))
+            return Fraction(name in ("exp", "cos", "erfc"))
         x = self.moderate(x)
-        if name == "erf":
-            ends = tuple(libmp.mpf_erf(end, self.bits) for end in x._mpi_)
-            return self.iv.make_mpf(ends) * self.slack
+        if name in ("erf", "erfc"):
+            ends = [getattr(libmp, f"mpf_{name}")(end, self.bits) for end in x._mpi_]
+            return self.iv.make_mpf(tuple(ends if name == "erf" else ends[::-1])) * self.slack
         return (self.iv.atan2(x, 1) if name == "atan" else getattr(self.iv, name)(x)) * self.slack
 
     def _gamma(self, x: Any) -> Any:
@@ -300,13 +305,14 @@ _OPERATIONS: dict[Any, Any] = {
     sp.Min: lambda judge, *values: judge._extreme(min, *values),
     sp.Abs: lambda judge, x: abs(x),
     sp.exp: _of("exp"),
-    sp.erfc: lambda judge, x: 1 - judge._analytic("erf", x),
+    sp.erfc: _of("erfc"),
     sp.tan: lambda judge, x: judge._divide(judge._analytic("sin", x), judge._analytic("cos", x)),
     sp.sinh: lambda judge, x: judge._hyperbolic(x, -1),
     sp.cosh: lambda judge, x: judge._hyperbolic(x, 1),
     sp.tanh: lambda judge, x: judge._hyperbolic(x, -1) / judge._hyperbolic(x, 1),
     sp.atanh: lambda judge, x: judge._log(judge._divide(1 + x, 1 - x)) / 2,
     sp.factorial: lambda judge, x: judge._gamma(x + 1),
+    language.Alternating: lambda judge, n: judge._power(Fraction(-1), n),
     sp.binomial: Judge._binomial,
     **dict.fromkeys([sp.Pow, language.Power], Judge._power),
     **dict.fromkeys([sp.log, language.Log], Judge._log),

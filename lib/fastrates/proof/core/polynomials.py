@@ -4,7 +4,7 @@ from itertools import permutations
 
 import sympy as sp
 
-from fastrates.proof.core.algebra import cancel, collect, leaves
+from fastrates.proof.core.algebra import cancel, collect, denominator, leaves
 from fastrates.proof.core.language import (
     Above,
     AtLeast,
@@ -26,12 +26,15 @@ def by_squaring(prover: Prover, goal: sp.Expr, known: Known, depth: int) -> bool
     if not isinstance(goal, Above | AtLeast) or goal.has(If, Log, Smooth):
         return False
     kind, gap, powers = goal.func, goal.args[0], parts(goal, Power)
-    if not powers or any(power.args[1] != sp.S.Half for power in powers):
+    if (
+        len(symbols_of(gap)) < 2
+        or not powers
+        or any(power.args[1] != sp.S.Half for power in powers)
+    ):
         return False
     root = powers[0]
     groups = collect(gap, lambda leaf: leaf == root)
-    top = sp.Add(*(power * weight for power, weight in groups.items()))
-    if top == 0 or not (side := prover.sign(cancel(top / gap), known)):
+    if not (side := prover.sign(denominator(gap), known)):
         return False
     a = b = sp.S.Zero
     for power, weight in groups.items():
@@ -54,7 +57,7 @@ def by_discriminant(prover: Prover, goal: sp.Expr, core: sp.Expr, known: Known, 
     if goal.func is not AtLeast or len(variables := leaves(core)) < 4:
         return False
     for x in (leaf for leaf in parts(core, sp.Expr) if leaf in variables):
-        groups = collect(core, lambda leaf, x=x: leaf == x)
+        groups = collect(core, x.__eq__)
         if x**2 in groups and groups.keys() <= {sp.S.One, x, x**2}:
             c, b, a = (sp.S(groups[x**n]) for n in range(3))
             goals = [(AtLeast(part), known, 0) for part in (a, c, cancel(4 * a * c - b**2))]
@@ -79,10 +82,22 @@ def by_bases(prover: Prover, goal: sp.Expr, known: Known, depth: int) -> bool:
 
 
 def by_effort(prover: Prover, goal: sp.Expr, core: sp.Expr, known: Known, depth: int) -> bool:
-    """Give z3 longer, and tangents of exp and log wherever its models need them."""
-    if depth < 1:
+    """Give z3 longer on what it can decide."""
+    if not depth or _is_curved(sp.Tuple(core, *known)):
+        return False
+    statements = (*known, negate(goal.func(core)))
+    return prover.solver.impossible(statements, thorough=True) and prover.by("real arithmetic")
+
+
+def by_tangents(prover: Prover, goal: sp.Expr, core: sp.Expr, known: Known, depth: int) -> bool:
+    """Give z3 tangents of exp and log, wherever its models need them."""
+    if not _is_curved(sp.Tuple(core, *known)):
         return False
     statements = (*prover.enrich(core, known), negate(goal.func(core)))
-    curved = any(not p.args[1].is_Rational for p in parts(sp.Tuple(*statements), Power))
-    rule = "tangent lines" if curved or sp.Tuple(*statements).has(Log) else "real arithmetic"
-    return prover.solver.impossible(statements, thorough=True) and prover.by(rule)
+    return prover.solver.impossible(statements, thorough=True) and prover.by("tangent lines")
+
+
+def _is_curved(expr: sp.Basic) -> bool:
+    """Return whether a variable is under a logarithm or a power other than a root."""
+    curves = [*parts(expr, Log), *(p for p in parts(expr, Power) if not p.args[1].is_Rational)]
+    return any(map(symbols_of, curves))

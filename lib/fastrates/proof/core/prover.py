@@ -14,6 +14,7 @@ from fastrates.proof.core.algebra import (
     NormalForm,
     cancel,
     collect,
+    denominator,
     eliminate,
     evident,
     factors,
@@ -21,7 +22,6 @@ from fastrates.proof.core.algebra import (
     linear,
     roots,
     spread,
-    substitute_into,
 )
 from fastrates.proof.core.language import (
     RELATIONS,
@@ -34,6 +34,7 @@ from fastrates.proof.core.language import (
     Log,
     Power,
     Some,
+    Total,
     Undecided,
     Vanishes,
     conjuncts,
@@ -110,11 +111,24 @@ class Prover:
             return 1
         if expr.is_Mul and all(signs := [self.sign(factor, known) for factor in expr.args]):
             return math.prod(signs)
-        return next((s for s in (1, -1) if self.plainly(Above(s * expr), known)), 0)
+        near = relevant(expr, known)
+        return next((s for s in (1, -1) if self.plainly(Above(s * expr), near)), 0)
 
     def normal(self, expr: sp.Expr, known: Known) -> sp.Expr:
         """Return the normal form of an expression whose bases are positive."""
         return NormalForm(lambda factor: self.sign(factor, known))(expr)
+
+    def merged(self, expr: sp.Expr, x: sp.Symbol | None, known: Known) -> sp.Expr:
+        """Return the normal form, but leave alone the logarithms and the bases that vary with x."""
+        hidden = {
+            leaf: fresh("leaf")
+            for leaf in parts(expr, Log, Power, If)
+            if isinstance(leaf, If)
+            or x in symbols_of(leaf.args[0])
+            or self.sign(leaf.args[0], known) != 1
+        }
+        shown = {symbol: leaf for leaf, symbol in hidden.items()}
+        return cancel(self.normal(expr.xreplace(hidden), known).xreplace(shown))
 
     def core(self, gap: sp.Expr, known: Known) -> sp.Expr:
         """Return a polynomial with the same sign, free of the factors whose sign is known."""
@@ -148,11 +162,14 @@ class Prover:
             return self.by("algebra")
         if not symbols_of(goal) and truth(goal, {}):
             return self.by("exact or interval arithmetic")
-        if values := eliminate(known, lambda slope: self.sign(slope, known)):
-            if self.proves(goal.xreplace(values), substitute_into(known, values), depth):
+        values, rest = eliminate(known, lambda slope: self.sign(slope, known))
+        if values:
+            if self.proves(goal.xreplace(values), rest, depth):
                 return True
             if not any(symbol.is_integer for symbol in values):
                 return False
+        if settled := _obvious_branches(goal, known):
+            return self.proves(goal.xreplace(settled), known, depth)
         if isinstance(goal, All):
             return all(self.proves(part, known, depth) for part in goal.args)
         if self.doubts(goal, known):
@@ -162,18 +179,23 @@ class Prover:
         # z3 is slow to fail on powers, so there the laws of powers get the first try.
         if not _has_powers(goal) and self.plainly(goal, known):
             return self.by("real arithmetic")
-        if self._any(self.first, goal, known, depth):
-            return True
         relations = sp.Tuple(*(s for s in (goal, *known) if isinstance(s, RELATIONS)))
         if choices := parts(relations, If):
             test, first, second = choices[0].args
             cases = [(test, {choices[0]: first}), (negate(test), {choices[0]: second})]
+            if any(self.plainly(case, known) for case, _ in cases):
+                return self.split(goal, known, depth, cases)
+        if self._any(self.first, goal, known, depth):
+            return True
+        if choices:
             return self.split(goal, known, depth, cases)
         if isinstance(goal, Some):
             return any(
                 self.proves(part, (*known, *(negate(o) for o in goal.args if o != part)), depth)
                 for part in goal.args
             )
+        if goal.has(Total):
+            return self._by_hypothesis(goal, known, depth)
         for power in reversed(parts(relations, Power)):
             if self.sign(base := power.args[0], known) != 1:
                 cases = [(Above(base), {}), (Vanishes(base), {power: sp.S.Zero})]
@@ -187,7 +209,7 @@ class Prover:
             return self.by("cases", *((goal, (*rest, case), depth) for case in options[0].args))
         for gap in (s.args[0] for s in known if isinstance(s, AtLeast) and depth > 1):
             if whole(gap):
-                cases = [(Vanishes(gap), {}), (AtLeast(gap - 1), {})]
+                cases: list = [(Vanishes(gap), {}), (AtLeast(gap - 1), {})]
                 return self.split(goal, known, depth - 1, cases)
         return False
 
@@ -208,7 +230,8 @@ class Prover:
         if self.plainly(kind(core), self.enrich(core, known)):
             return self.by(laws)
         if kind is Vanishes:
-            return self.by("", (AtLeast(gap), known, depth), (AtLeast(-gap), known, depth))
+            sides = [(AtLeast(side * gap), known, depth) for side in (1, -1)]
+            return bool(symbols_of(gap)) and self.by("", *sides)
         if len(found := factors(core)[1]) > 1:
             first = min((factor for factor, _ in found), key=sp.count_ops)
             rest = cancel(core / first)
@@ -218,6 +241,9 @@ class Prover:
                 return True
         for equivalent, extra in self._equivalents(core, known):
             if self.by("comparing logarithms", (kind(equivalent), (*known, extra), depth)):
+                return True
+        for ratio, extra in self._log_ratios(_fastest_apart(core) if depth > 1 else (), known):
+            if self.by("comparing logarithms", (kind(ratio), (*known, extra), depth)):
                 return True
         return self._any(self.last, goal, core, known, depth)
 
@@ -262,7 +288,7 @@ class Prover:
             if isinstance(fact, RELATIONS) and (logs or fact.has(Power, Gamma)):
                 gap = self.normal(fact.args[0], known)
                 fact = fact.func(gap) if fact.has(Power, Log, Gamma) else fact
-                sides = _sides(gap) if logs and self._divisor_is_positive(gap, known) else []
+                sides = _sides(gap) if logs and self.sign(denominator(gap), known) == 1 else []
                 signs = [self.sign(side, known) for side in sides]
                 if sorted(signs) == [-1, 1]:
                     above, below = sides[:: signs[0]]
@@ -272,10 +298,6 @@ class Prover:
             for form in collect(gap, lambda leaf: not isinstance(leaf, Log)).values():
                 facts += _log_sum(form)
         return conjuncts(*facts)
-
-    def _divisor_is_positive(self, gap: sp.Expr, known: Known) -> bool:
-        top = sum(term * weight for term, weight in collect(gap, lambda leaf: True).items())
-        return gap != 0 and self.sign(cancel(top / gap), known) == 1
 
 
 def by_power(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
@@ -293,6 +315,16 @@ def _obvious(goal: sp.Expr, known: Known) -> bool:
     return evident(goal.args[0], known, strict=isinstance(goal, Above))
 
 
+def _obvious_branches(goal: sp.Expr, known: Known) -> dict[sp.Expr, sp.Expr]:
+    return {c: c.args[1] for c in parts(goal, If) if _obvious(c.args[0], known)}
+
+
+def relevant(expr: sp.Expr, known: Known) -> Known:
+    """Leave out hypotheses about several functions that the expression lacks, as they slow z3."""
+    own = set(parts(expr, Power, Log, Gamma))
+    return tuple(fact for fact in known if len(set(parts(fact, Power, Log, Gamma)) - own) < 2)
+
+
 def _has_powers(goal: sp.Expr) -> bool:
     return isinstance(goal, RELATIONS) and not all(
         p.args[1].is_Rational for p in parts(goal, Power)
@@ -305,6 +337,20 @@ def _sides(core: sp.Expr) -> list[sp.Expr]:
     if len(groups) == 1:
         groups = collect(core, lambda leaf: True)
     return [power * weight for power, weight in groups.items()] if len(groups) == 2 else []
+
+
+def _fastest_apart(core: sp.Expr) -> list[sp.Expr]:
+    """Return the one term with a square in its exponent, and the sum of two or more others."""
+    groups = by_power(core)
+    squares = [power for power in groups if any(_has_square(p) for p in parts(power, Power))]
+    if len(groups) < 3 or len(squares) != 1:
+        return []
+    term = squares[0] * groups.pop(squares[0])
+    return [term, sp.Add(*(power * weight for power, weight in groups.items()))]
+
+
+def _has_square(power: sp.Expr) -> bool:
+    return any(part.exp == 2 for part in parts(power.args[1], sp.Pow))
 
 
 def _log_sum(form: sp.Expr) -> list[sp.Expr]:

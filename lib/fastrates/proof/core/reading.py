@@ -18,6 +18,7 @@ from fastrates.proof.core.language import (
     UNKNOWN,
     Above,
     All,
+    Alternating,
     Atan,
     AtLeast,
     Cos,
@@ -156,9 +157,8 @@ class Reader:
             return base**exponent
         if not whole(exponent) or (base.is_Rational and base > 0) or base == Power(sp.E, 1):
             return Power(base, exponent)
-        parity = If(Vanishes(exponent - 2 * Floor(exponent / 2)), 1, -1)
-        parity = (-1) ** exponent if exponent.is_Integer else parity
-        return If(AtLeast(base), Power(base, exponent), parity * Power(-base, exponent))
+        negative = Alternating(exponent) * Power(-base, exponent)
+        return If(AtLeast(base), Power(base, exponent), negative)
 
     def _log(self, x: sp.Expr, base: sp.Expr | None = None) -> sp.Expr:
         self._need(Above(x))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 import sympy as sp
 
@@ -23,14 +23,13 @@ from fastrates.proof.core.language import (
     Undecided,
     derivative,
     domain,
-    fresh,
     nonzero,
     parts,
     regularity,
     symbols_of,
 )
 from fastrates.proof.core.limits import Approach
-from fastrates.proof.core.prover import Goal, Prover, by_power
+from fastrates.proof.core.prover import Goal, Prover, by_power, relevant
 
 
 def by_shape(prover: Prover, goal: sp.Expr, core: sp.Expr, known: Known, depth: int) -> bool:
@@ -45,6 +44,27 @@ def by_shape(prover: Prover, goal: sp.Expr, core: sp.Expr, known: Known, depth: 
         if f.has(x) and Some() not in regularity(f, x, smooth=True)
     )
     return any(curve.rises() or curve.is_concave() or curve.falls_to_limit() for curve in curves)
+
+
+def by_turning_point(
+    prover: Prover, goal: sp.Expr, core: sp.Expr, known: Known, depth: int
+) -> bool:
+    """Take cases: on which side of a turning point a variable is, or an end of its range."""
+    if depth < 3 or not core.has(Power, Log, Smooth):
+        return False
+    for x in symbols_of(core):
+        if Some() in regularity(core, x, smooth=True):
+            continue
+        ends = Curve(prover, goal.func, core, x, known, depth).ends
+        for turn, point in product(prover.roots(derivative(core, x), x, known), [x, *ends]):
+            sides = [AtLeast(point - turn), Above(turn - point)]
+            if not all(prover.proves(need, known) for need in domain(point - turn)):
+                continue
+            if not any(prover.plainly(side, known) for side in sides) and prover.split(
+                goal, known, depth - 1, [(side, {}) for side in sides]
+            ):
+                return True
+    return False
 
 
 def _isolated(prover: Prover, core: sp.Expr, known: Known) -> Iterator[sp.Expr]:
@@ -70,7 +90,7 @@ class Curve:
     def rises(self) -> bool:
         """The goal holds at some anchor, and f rises as x moves away from it."""
         x = self.x
-        for anchor in dict.fromkeys([*self._ends, *self._turning_points(), sp.S.Zero, sp.S.One]):
+        for anchor in dict.fromkeys([*self.ends, *self._turning_points(), sp.S.Zero, sp.S.One]):
             ways = [(self._at(anchor, self.kind), AtLeast)]
             if self.kind is Above:
                 elsewhere = (nonzero(x - anchor), self.known, 0)
@@ -78,7 +98,7 @@ class Curve:
             for start, steep in ways:
                 slopes = {side: steep(side * self.slope) for side in (1, -1)}
                 here = [(c, (*self.known, Above(s * (x - anchor))), 0) for s, c in slopes.items()]
-                if self._worth_trying(*start, *here):
+                if self._worth_trying(*here) and self._provable(*start):
                     along = [goal for s, c in slopes.items() for goal in self._along(c, anchor, s)]
                     if self.prover.by("the sign of a derivative", *start, *along):
                         return True
@@ -89,7 +109,7 @@ class Curve:
         if self.f.has(OfDensity):
             return False
         x, bend = self.x, AtLeast(-derivative(self.slope, self.x))
-        for low, high in permutations(self._ends, 2):
+        for low, high in permutations(self.ends, 2):
             inside = All(AtLeast(x - low), AtLeast(high - x))
             if self._worth_trying((bend, self.known, 0)) and self.prover.plainly(
                 inside, self.known
@@ -122,8 +142,15 @@ class Curve:
     def _worth_trying(self, *goals: Goal) -> bool:
         return not any(self.prover.doubts(goal, known) for goal, known, _ in goals)
 
+    def _provable(self, *goals: Goal) -> bool:
+        """Try goals without crediting their rules. The prover remembers the outcome."""
+        credited = list(self.prover.rules)
+        outcome = self.prover.by("", *goals)
+        self.prover.rules = credited
+        return outcome
+
     @cached_property
-    def _ends(self) -> list[sp.Expr]:
+    def ends(self) -> list[sp.Expr]:
         """Guess the ends of the range of x."""
         gaps = [fact.args[0] for fact in self.known if isinstance(fact, RELATIONS)]
         return list(dict.fromkeys(root for gap in gaps for root in roots(gap, self.x)))
@@ -137,11 +164,8 @@ class Curve:
     def _at(self, anchor: sp.Expr, relation: type) -> list[Goal]:
         """Goals: f is defined at the anchor, and has the right sign there."""
         needs = [*domain(anchor), *(need.xreplace({self.x: anchor}) for need in domain(self.f))]
-        # Putting a bound in the place of a named part costs no derivative worth counting.
-        is_bound = self.x in self.prover.stand_ins and not self.slope.has(self.x)
-        depth = self.depth if is_bound else self.depth - 1
         value = relation(self.f.xreplace({self.x: anchor}))
-        return [*((need, self.known, 0) for need in needs), (value, self.known, depth)]
+        return [*((need, self.known, 0) for need in needs), (value, self.known, self.depth - 1)]
 
     def _along(self, claim: sp.Expr, anchor: sp.Expr, side: int) -> list[Goal]:
         """Goals: if x is on this side of the anchor, the claim holds all the way between them."""
@@ -157,14 +181,15 @@ class Curve:
 
     def _between(self, anchor: sp.Expr | None, side: int) -> Known:
         """Return what is known of every real point strictly between x and the anchor."""
-        x, t = self.x, fresh("t")
+        x = self.x
+        t = self.prover.stand_in(x - side if anchor is None else (x + anchor) / 2)
         beyond = () if anchor is None else (Above(side * (x - anchor)),)
         path = (*self.known, *(s.xreplace({x: t}) for s in beyond), Above(side * (x - t)))
 
         def survives(fact: sp.Expr) -> bool:
-            moved = fact.xreplace({x: t})
+            moved, given = fact.xreplace({x: t}), relevant(fact, path)
             needs = (*regularity(moved, t, smooth=False), moved)
-            return isinstance(fact, RELATIONS) and all(self.prover.plainly(n, path) for n in needs)
+            return isinstance(fact, RELATIONS) and all(self.prover.plainly(n, given) for n in needs)
 
         kept = [fact for fact in self.known if not fact.has(x) or survives(fact)]
         return tuple(fact.xreplace({x: self.real}) for fact in (*kept, *beyond))

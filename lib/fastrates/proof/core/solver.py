@@ -24,6 +24,7 @@ _EFFORT = 50_000
 _SECONDS_PER_EFFORT = 0.4
 _THOROUGH_EFFORT = 5
 _MAX_TANGENTS = 12
+_TACTICS = ["qfnra-nlsat", "smt"]
 
 
 class Solver:
@@ -66,9 +67,10 @@ class Solver:
             return list(z3.parse_smt2_string(text, ctx=self.context)) if facts else []
 
         facts, model = parse([f"(and {' '.join(code.statements + code.facts)} true)"]), None
-        tactics, lemmas, tangents = ["qfnra-nlsat", "smt"], None, _MAX_TANGENTS * thorough
+        tactics, lemmas, tangents = _TACTICS, None, _MAX_TANGENTS * thorough
+        effort = _THOROUGH_EFFORT if thorough and not code.graph else 1
         while True:
-            result, solver = self._run(facts, tactics, _THOROUGH_EFFORT if thorough else 1)
+            result, solver = self._run(facts, tactics, effort)
             if result != z3.sat:
                 return result == z3.unsat, model
             model = solver.model()

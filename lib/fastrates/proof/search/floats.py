@@ -22,7 +22,11 @@ from fastrates.proof.core.language import (
 
 # A total is added term by term this far, and the rest of a smooth one is taken as an integral.
 _TERMS = 24
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
+_RULES = [np.polynomial.legendre.leggauss(size) for size in (32, 48)]
+# What the integral may miss, as a share of the last term that was added.
+_TAIL_ERROR = 1e-4
+# Margins are relative to the size of the numbers involved, so below this they are round-off.
+ROUND_OFF = 1e-14
 _FAR = 1e40
 # Below this a power may have underflowed, and it is treated as unknown.
 _TINY = 1e-100
@@ -35,6 +39,7 @@ def _gamma(x: float) -> float:
 
 _FUNCTIONS: dict[Any, Any] = {
     language.Floor: np.floor,
+    language.Alternating: lambda n: 1 - 2 * (n % 2),
     language.Sin: np.sin,
     language.Cos: np.cos,
     language.Atan: np.arctan,
@@ -144,10 +149,17 @@ class Floats:
         if total.operation is sp.Mul:
             return exact(np.where(short, value.prod(axis=0), np.nan))
         tail: Any = np.nan
+        error: Any = np.nan
         if not np.all(short) and not language.parts(total.body, If, *language.OPAQUE):
-            tail = _tail(lambda x: terms(x).value, low + _TERMS, high, axes)
-        tail = np.where(short, 0, tail)
-        return Values(value.sum(axis=0) + tail, noise.sum(axis=0) + 1e3 * abs(tail))
+            rough, tail = (
+                _tail(lambda x: terms(x).value, low + _TERMS, high, rule, axes) for rule in _RULES
+            )
+            error = abs(tail - rough) + _TAIL_ERROR * abs(value[-1])
+            error += ROUND_OFF * _tail(
+                lambda x: terms(x).noise, low + _TERMS, high, _RULES[0], axes
+            )
+        tail, error = np.where(short, 0, tail), np.where(short, 0, error)
+        return Values(value.sum(axis=0) + tail, noise.sum(axis=0) + error / ROUND_OFF)
 
     def _symbols(self) -> dict[sp.Expr, Values]:
         return {expr: values for expr, values in self.values.items() if expr.is_Symbol}
@@ -160,15 +172,13 @@ def _power(base: Values, exponent: Values) -> Values:
     return Values(power, abs(power) * (1 + growth))
 
 
-def _tail(f: Any, first: Any, last: Any, axes: int) -> Any:
+def _tail(f: Any, first: Any, last: Any, rule: Any, axes: int) -> Any:
     """Estimate f(first) + ... + f(last) by the midpoint rule of Euler and Maclaurin."""
-    nodes, weights = (x.reshape(-1, *[1] * axes) for x in ((_NODES + 1) / 2, _WEIGHTS / 2))
+    nodes, weights = (x.reshape(-1, *[1] * axes) for x in ((rule[0] + 1) / 2, rule[1] / 2))
     span = np.log1p((last - first + 1) / _TERMS)
     growth = np.exp(span * nodes**2)
-    values = np.nan_to_num(f(first - 0.5 + _TERMS * (growth - 1)), nan=0)
+    values = np.nan_to_num(f(first - 0.5 + _TERMS * (growth - 1)))
     integral = (weights * values * _TERMS * growth * 2 * span * nodes).sum(axis=0)
-    ends = [
-        np.nan_to_num(f(x + 0 * nodes[:1]) + 0 * nodes[:1])[0]
-        for x in (first - 1, first, last, last + 1)
-    ]
-    return integral + (ends[1] - ends[0] - (ends[3] - ends[2])) / 24
+    flat = np.zeros([1] * (axes + 1))
+    a, b, c, d = (np.nan_to_num(f(x + flat) + flat)[0] for x in (first - 1, first, last, last + 1))
+    return integral + ((b - a) - (d - c)) / 24

@@ -20,6 +20,7 @@ from fastrates.proof.core.language import (
     Undecided,
     Vanishes,
     derivative,
+    fresh,
     parts,
 )
 from fastrates.proof.core.prover import Prover
@@ -124,7 +125,8 @@ def antidifference(
 
 def _telescoped(f: sp.Expr, k: sp.Symbol) -> tuple[sp.Expr, list[sp.Expr]]:
     """Cancel terms against later values of others. Return what they sum to, and the others."""
-    terms = list(sp.Add.make_args(sp.expand_mul(f, deep=False)))
+    products = (sp.expand_mul(term, deep=False) for term in sp.Add.make_args(f))
+    terms = list(sp.Add.make_args(sp.Add(*products)))
     g = sp.S.Zero
     for early, late in permutations(list(terms), 2):
         for shift in (1, 2) if early in terms and late in terms else ():
@@ -146,9 +148,14 @@ def _hypergeometric(prover: Prover, term: sp.Expr, k: sp.Symbol, known: Known) -
         return k * term if prover.proves(Vanishes(ratio - 1), known) else term / (ratio - 1)
     if any(part.has(k) for part in parts(ratio, sp.Function)):
         return None
+    # SymPy sees that exp(c*k) is geometric only if it is written as a power of one symbol.
+    rest, exponent = exponential_part(term, k)
+    rate = prover.normal(Power(sp.E, derivative(exponent, k)), known)
+    base = rate if rate.is_Rational else fresh("base")
     with suppress(Undecided, sp.PolynomialError):
-        if (multiplier := gosper_term(plain(term), k)) is not None:
-            return cancel(translate(multiplier) * term)
+        if (multiplier := gosper_term(plain(rest) * base**k, k)) is not None:
+            values = {} if rate.is_Rational else {base: rate}
+            return cancel(translate(multiplier).xreplace(values) * term)
     return None
 
 

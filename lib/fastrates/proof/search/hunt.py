@@ -8,12 +8,13 @@ import sympy as sp
 
 from fastrates.proof.core.language import RELATIONS, Undecided, whole
 from fastrates.proof.core.points import Point, enclosure
+from fastrates.proof.search.floats import ROUND_OFF
 from fastrates.proof.search.sample import CHAINS, Sample, distinct
 
-# Margins are relative to the size of the numbers involved, so below this they are round-off.
-_ROUND_OFF = 1e-14
 _ROUNDS = 60
 _TRIES = 12
+# For each try in turn, its chance of being moved onto any one edge of the domain.
+_EDGE_CHANCES = (0.2, 0, 0.4, 0)
 _FIRST_STEP, _LEAST_STEP, _LARGEST_STEP = 0.3, 1e-14, 3
 _TEN = sp.Integer(10)
 
@@ -27,13 +28,13 @@ class Hunt:
 
     def violations(self) -> Iterator[Point]:
         """Yield the simplest points at which the goal plainly fails."""
-        for row in distinct(self.sample.points[self.costs < -_ROUND_OFF])[:4]:
+        for row in distinct(self.sample.points[self.costs < -ROUND_OFF])[:4]:
             yield from self.sample.near(row)
 
     def near_misses(self) -> Iterator[Point]:
         """Yield points where the goal is tightest, and points that floats cannot judge."""
         sample = self.sample
-        ties = distinct(sample.points[self.costs <= _ROUND_OFF])
+        ties = distinct(sample.points[self.costs <= ROUND_OFF])
         for row in [*ties[:12], *ties[12::16]]:
             yield from sample.near(row, (17,))
         lowest = self._descend() if sample.unknowns else sample.points[:0]
@@ -48,7 +49,7 @@ class Hunt:
     def far_out(self) -> Iterator[Point]:
         """Yield the simplest point, with each coordinate in turn made huge."""
         centre = self.sample.rounded(self.sample.points[0], 3)
-        return self._moved(centre, (3, 9, 30, 1000), relative=False)
+        return self._moved(centre, (3, 30, 9, 1000), relative=False)
 
     def _moved(self, centre: dict, exponents: tuple[int, ...], relative: bool) -> Iterator[Point]:
         """Move one coordinate by, or to, a power of ten."""
@@ -72,12 +73,12 @@ class Hunt:
             sizes, trials = self._trials(points, steps)
             new = self._cost(np.concatenate(trials)).reshape(_TRIES, -1)
             best = new.argmin(axis=0)
-            better = new[best, rows] < costs - _ROUND_OFF / 1000
+            better = new[best, rows] < costs - ROUND_OFF / 1000
             points[better], costs[better] = trials[best, rows][better], new[best, rows][better]
             # A step that worked is kept, one that failed shrinks, and one that is spent restarts.
             steps = np.where(better, sizes[best, rows], steps / 3).clip(_LEAST_STEP, _LARGEST_STEP)
-            steps[(steps == _LEAST_STEP) & (costs > -_ROUND_OFF)] = _FIRST_STEP
-            if costs.min() < -10 * _ROUND_OFF:
+            steps[(steps == _LEAST_STEP) & (costs > -ROUND_OFF)] = _FIRST_STEP
+            if costs.min() < -10 * ROUND_OFF:
                 break
         return points[np.argsort(costs, kind="stable")[:3]]
 
@@ -92,6 +93,8 @@ class Hunt:
                 points + sizes[..., None] * moves * np.where(points, points, 1)
             )
         trials[0] = self.sample.jump(points)
+        chances = np.repeat(np.resize(_EDGE_CHANCES, _TRIES), len(points))
+        trials = self.sample.onto_edges(np.concatenate(trials), chances).reshape(trials.shape)
         return sizes, trials
 
     def _polish(self, point: dict) -> Iterator[Point]:

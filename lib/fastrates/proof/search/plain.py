@@ -21,6 +21,7 @@ _FUNCTIONS: dict[Any, Any] = {
     language.Erf: sp.erf,
     language.Gamma: sp.gamma,
     language.Floor: sp.floor,
+    language.Alternating: lambda n: (-1) ** n,
 }
 
 

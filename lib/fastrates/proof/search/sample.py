@@ -10,9 +10,10 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from fastrates.proof.core.algebra import eliminate, substitute_into
+from fastrates.proof.core.algebra import denominator, eliminate, linear
 from fastrates.proof.core.language import (
     Above,
+    AtLeast,
     Known,
     OfDensity,
     Total,
@@ -25,15 +26,18 @@ from fastrates.proof.core.language import (
 from fastrates.proof.core.points import Point
 from fastrates.proof.core.reading import translate
 from fastrates.proof.densities import tents
-from fastrates.proof.search.floats import Floats, exact
+from fastrates.proof.search.floats import Floats, Values, exact
 from fastrates.proof.search.plain import plain
 
 CHAINS = 256
 DIGITS = (1, 2, 3, 5, 7, 10, 13, 17)
 _SIMPLE = [0, 1, 1, 2, 2, 3, 4, 8, 10, 1 / 2, 1 / 2, 3 / 2, 1 / 4, 3 / 4, 1 / 10, -1, -2, -1 / 2]
+_FACTORS = [1, 1, 1, 1, 1, 1, 1.001, 0.999, 1.1, 0.9, 2, 0.5, 100, 0.01, -1]
 # A goal that fails by this margin, at numbers no larger than 2**_MODERATE, is taken as false.
 _PLAINLY = 1e-9
 _MODERATE = 12
+# A point on an edge is this far inside it, relatively, so that rounding leaves it inside.
+_INSET = 1e-13
 # An unknown function is varied in this many of the first terms of a sum.
 _FREE_TERMS = 3
 
@@ -50,10 +54,7 @@ class Sample:
         everything = sp.Tuple(goal, *known)
         self.shapes = {f: (fresh("width"), fresh("skew")) for f in _densities(everything)}
         self.formulas = _formulas(self.shapes)
-        self.solved: dict[sp.Symbol, sp.Expr] = {}
-        while step := self._solve_one(known):
-            self.solved = {s: value.xreplace(step) for s, value in self.solved.items()} | step
-            known = substitute_into(known, step)
+        self.solved, known = _solve(known)
         self.calls = _calls(everything.xreplace(self.solved))
         self.known = (
             *known,
@@ -63,23 +64,43 @@ class Sample:
         self.unknowns = [symbol for symbol in symbols if symbol not in self.solved]
         self.unknowns += [*self.calls, *(x for shape in self.shapes.values() for x in shape)]
         self.whole = np.array(list(map(whole, self.unknowns)), dtype=bool)
+        self.edges = list(self._edges())
         start = {**{skew: 0 for _, skew in self.shapes.values()}, **start}
         self.points = self._walk([float(start.get(unknown, 1)) for unknown in self.unknowns])
         moderate = (abs(np.frexp(self.points)[1]) < _MODERATE).all(axis=1)
         self._moderate = self._floats(self.points[moderate])
+        self._count, self._spare = moderate.sum(), np.random.default_rng(1)
 
-    @staticmethod
-    def _solve_one(known: Known) -> dict[sp.Symbol, sp.Expr]:
-        """Solve an equation for a symbol, unless its value would be that of a function."""
-        explicit = tuple(fact for fact in known if not parts(fact, AppliedUndef, OfDensity, Total))
-        return eliminate(explicit, sign=lambda slope: 1)
+    def _edges(self) -> Iterator[tuple[int, sp.Expr, sp.Expr]]:
+        """Yield (column, slope, root) for each inequality and each unknown that it is linear in."""
+        for fact in (fact for fact in self.known if isinstance(fact, Above | AtLeast)):
+            gap = fact.args[0]
+            for column, unknown in enumerate(self.unknowns):
+                with suppress(Undecided):
+                    if gap.has(unknown) and (line := linear(gap, unknown)):
+                        yield column, line[0] / denominator(gap), line[1]
+
+    def onto_edges(self, points: np.ndarray, chance: Any) -> np.ndarray:
+        """Move points, each with its chance for each edge, to just inside the domain's edges."""
+        points = points.copy()
+        for column, slope, root in self.edges:
+            floats = self._floats(points)
+            with np.errstate(all="ignore"):
+                side, edge = np.sign(floats.of(slope).value), floats.of(root).value
+                inside = edge + side * _INSET * abs(edge)
+                inside = side * np.ceil(side * edge) if self.whole[column] else inside
+            moved = (self.rng.random(len(points)) < chance) & np.isfinite(inside)
+            points[:, column] = np.where(moved, inside, points[:, column])
+        return self.tidy(points)
 
     def _walk(self, start: list[float]) -> np.ndarray:
         """Walk from the start, never away from the domain. Return the ends, simplest first."""
         points = self.tidy(np.tile(start, (CHAINS, 1)))
         shortfall = self._shortfall(points)
-        for _ in range(10 + 4 * len(start) if start else 0):
+        for step in reversed(range(10 + 4 * len(start) if start else 0)):
             trial = self.jump(points)
+            if step % 8 == 0:
+                trial = self.onto_edges(trial, np.where(np.arange(CHAINS) % 6 == 1, 0.4, 0))
             accept = (new := self._shortfall(trial)) <= shortfall
             points[accept], shortfall[accept] = trial[accept], new[accept]
         values, places = np.unique(points, return_inverse=True)
@@ -139,11 +160,18 @@ class Sample:
         with np.errstate(all="ignore"):
             for symbol, meaning in stand_ins.items():
                 if symbol not in floats.values:
-                    floats.values[symbol] = floats.of(meaning)
+                    floats.values[symbol] = self._varied(floats.of(meaning), symbol.is_integer)
             fails = floats.margin(goal) < -_PLAINLY
             for fact in known:
                 fails = np.any(fails) and fails & (floats.margin(fact) >= 0)
         return bool(np.any(fails))
+
+    def _varied(self, meaning: Values, integer: bool) -> Values:
+        """A stand-in is a free variable, so at some points it leaves what it stands for."""
+        factors = self._spare.choice(_FACTORS, self._count)
+        if integer:
+            return exact(np.round((meaning.value + (factors > 1)) * factors))
+        return Values(meaning.value * factors, meaning.noise * abs(factors))
 
     def inside(self) -> Iterator[Point]:
         """Yield exact points that probably satisfy the hypotheses, simplest first."""
@@ -172,6 +200,18 @@ class Sample:
 
 def distinct(points: np.ndarray) -> list[tuple[float, ...]]:
     return list(dict.fromkeys(map(tuple, points)))
+
+
+def _solve(known: Known) -> tuple[dict[sp.Symbol, sp.Expr], Known]:
+    """Solve the equations that hold no unknown function; return the other statements too."""
+    implicit, explicit = sp.sift(known, lambda s: s.has(AppliedUndef, OfDensity, Total), True)
+    solved: dict[sp.Symbol, sp.Expr] = {}
+    while True:
+        step, rest = eliminate(tuple(explicit), sign=lambda slope: 1)
+        if not step:
+            return solved, (*explicit, *(fact.xreplace(solved) for fact in implicit))
+        solved = {symbol: value.xreplace(step) for symbol, value in solved.items()} | step
+        explicit = [fact for fact in rest if fact in {s.xreplace(step) for s in explicit}]
 
 
 def _densities(expr: sp.Basic) -> list[Any]:
