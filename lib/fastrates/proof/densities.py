@@ -39,6 +39,8 @@ def density(name: str | sp.Symbol, mean: Any = 0) -> Any:
 
     Examples
     --------
+    >>> import sympy as sp
+    >>> from fastrates.proof.densities import density
     >>> f, x = density("xi"), sp.Symbol("x", real=True)
     >>> f.lower_mean(x).diff(x)
     x*f_xi(x)
@@ -68,6 +70,8 @@ def integrate_densities(expr: sp.Expr) -> sp.Expr:
 
     Examples
     --------
+    >>> import sympy as sp
+    >>> from fastrates.proof.densities import density, integrate_densities
     >>> f, (t, x) = density("xi"), sp.symbols("t x", real=True)
     >>> integrate_densities(sp.Integral(t * f(t), (t, x, sp.oo)))
     -M_xi(x)
