@@ -14,6 +14,7 @@ all of `Adaptive.fit` (scale, fit and correction) against it on the same valuati
 """
 
 import numpy as np
+from rivals import centred, noise_and_norm, norm
 from scipy import stats
 from sklearn.linear_model import HuberRegressor
 from timing import best_time
@@ -28,15 +29,6 @@ class PooledSquares(trade.LeastSquares):
     pooled, next_epoch = True, Adaptive.next_epoch
 
 
-def norm(law, order):
-    if isinstance(law, trade.Bumps):
-        return law.absolute_moment(order) ** (1 / order)
-    if isinstance(law, np.ndarray):
-        return np.mean(np.abs(law) ** order) ** (1 / order)
-    halves = [law.expect(lambda x: abs(x) ** order, **side) for side in ({"ub": 0}, {"lb": 0})]
-    return sum(halves) ** (1 / order)
-
-
 def case(dimension, law, order=2, *, left=False, scale=None, other=None):
     """A market with x = (1, U, ..., U) / sqrt(d) and |phi| = 1, and the paper's learner for it."""
     root = np.sqrt(dimension)
@@ -44,22 +36,10 @@ def case(dimension, law, order=2, *, left=False, scale=None, other=None):
     def contexts(rng, n):
         return np.c_[np.ones(n), rng.random((n, dimension - 1))] / root
 
-    noise = mirrored(law) if left else law
-    size = max(norm(each, order) for each in (law, other) if each is not None)
-    if scale is not None:
-        noise = trade.Scaled(noise, lambda x: scale(root * x[:, 1]))
-        size *= np.mean(scale(np.linspace(0, 1, 1001)) ** order) ** (1 / order)
+    noise, size = noise_and_norm(law, order, left, scale, lambda x: root * x[:, 1])
+    size = size if other is None else max(size, norm(other, order))
     market = trade.Market(lambda x: x.sum(axis=1) / root, contexts, noise, other)
     return market, trade.TruncatedLinear(order, size, 1)
-
-
-def centred(family, *shapes):
-    return family(*shapes, loc=-family.mean(*shapes))
-
-
-def mirrored(law):
-    shapes = dict(zip(law.dist.shapes.split(), law.args, strict=True))
-    return -stats.make_distribution(law.dist)(**shapes) - law.kwds["loc"]
 
 
 def spike(chance):
