@@ -96,6 +96,16 @@ def test_without_noise_it_is_exact_once_the_contexts_span():
     assert prices(np.zeros((40, 2)), np.zeros((2, 40))) == pytest.approx(0)
 
 
+@pytest.mark.parametrize(
+    ("law", "efficient"), [(stats.t(1.3), 2.05), (stats.norm(), 1), (stats.uniform(-1, 2), 1 / 3)]
+)
+def test_under_symmetry_it_is_about_as_precise_as_the_best_huber_fit(law, efficient):
+    # `efficient` is the least of E min(r^2, c^2) / P(|r| <= c)^2 over all thresholds c.
+    rng, ones = np.random.default_rng(0), np.ones((2000, 1))
+    errors = [fitted(ones, law.rvs((2, 2000), random_state=rng)).intercept for _ in range(400)]
+    assert 4000 * np.mean(np.square(errors)) < 1.25 * efficient
+
+
 def test_awkward_logs_give_finite_prices():
     rng = np.random.default_rng(0)
     for _ in range(300):

@@ -11,6 +11,7 @@ from fastrates import trade
 
 LEARNERS = [
     trade.Adaptive(),
+    trade.AdaptiveSmooth(),
     trade.LeastSquares(),
     trade.MedianOfMeans(),
     trade.TruncatedLinear(1.5, 2, 3),

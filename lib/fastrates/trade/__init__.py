@@ -2,7 +2,7 @@
 
 from fastrates.laws import Bumps
 from fastrates.trade import formulas
-from fastrates.trade.adaptive import Adaptive
+from fastrates.trade.adaptive import Adaptive, PooledSquares
 from fastrates.trade.broker import Broker, FittedRule, History, Learner, Replay, replay
 from fastrates.trade.formulas import linear_exponent, smooth_exponent, two_stage_exponent
 from fastrates.trade.gain import expected_gain, price_regret, realised_gain
@@ -18,9 +18,11 @@ from fastrates.trade.learners import (
 from fastrates.trade.market import Market, Simulation, simulate
 from fastrates.trade.noise import Scaled
 from fastrates.trade.regression import huber_fit
+from fastrates.trade.smooth import AdaptiveSmooth
 
 __all__ = [
     "Adaptive",
+    "AdaptiveSmooth",
     "Broker",
     "Bumps",
     "FittedRule",
@@ -29,6 +31,7 @@ __all__ = [
     "LeastSquares",
     "Market",
     "MedianOfMeans",
+    "PooledSquares",
     "Replay",
     "Scaled",
     "Simulation",

@@ -94,6 +94,18 @@ two_stage_exponent = Formula(
 0.3333
 """
 
+_evidence, _bar, _cost = sp.symbols("E b rho", real=True)
+skew_bar = Formula(sp.log(_cost) + 3 * sp.log(n) / 2, [n >= 1, _cost > 0], samples=n, cost=_cost)
+"""The evidence of skew, a squared z-score, at which the adaptive learners half believe in it.
+
+`cost` is the variance of the correction over that of Huber's fit.
+"""
+
+skew_trust = Formula(
+    sp.Max(0, sp.Min((_evidence - _bar + 5) / 10, 1)), evidence=_evidence, bar=_bar
+)
+"""The share of the clipped tails that the adaptive learners give back."""
+
 # One trader's share of (32), the integral of s f(s) from 0 to delta. Each law is the standard
 # one of scipy.stats, moved to mean zero.
 uniform_regret = Formula(sp.Min(delta**2, sp.Rational(1, 4)) / 2, offset=delta)
