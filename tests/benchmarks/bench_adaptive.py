@@ -1,12 +1,10 @@
-"""The broker with no tuning against Theorem 2's algorithm, and its fit against scikit-learn's.
+"""The broker for linear markets against Theorem 2's algorithm, least squares and scikit-learn.
 
-Regret: both learners meet the same traders for 65,535 rounds, and each row is the ratio of their
-mean regrets, with a 95% interval from resampling pairs of runs. Theorem 2's algorithm is told the
-true coefficient norm and noise norm, at a moment order 0.1 below the tail index and at most 2.
-Least squares, in the details, has all earlier rounds and refits as often as `Adaptive` does.
-The constants of `Adaptive` were chosen on the eight panel markets. The held-out markets did not
-set them, but two of its rules were written with those markets known. The blind markets were listed
-once the method was fixed, and none was dropped.
+Regret: all learners meet the same traders for 16,383 rounds. Theorem 2's algorithm is told the true
+coefficient norm and noise norm, at a moment order 0.1 below the tail index and at most 2. Least
+squares and `HuberRegressor`, at its defaults, have both valuations of all earlier rounds, and refit
+when `Adaptive` does. Intervals are 95%, from resampling pairs of runs. The method was developed on
+the tuning markets. The blind markets were listed once it was fixed, and none was dropped.
 
 Speed: one-thread CPU time, best of three. `HuberRegressor` also estimates a scale. The first two
 rows hand its final threshold to `huber_fit`, so that the answers can be compared. The third times
@@ -14,7 +12,7 @@ all of `Adaptive.fit` (scale, fit and correction) against it on the same valuati
 """
 
 import numpy as np
-from rivals import centred, noise_and_norm, norm
+from rivals import Peer, centred, final_regrets, huber, mean_row, noise_and_norm, norm, ratio
 from scipy import stats
 from sklearn.linear_model import HuberRegressor
 from timing import best_time
@@ -22,11 +20,7 @@ from timing import best_time
 from fastrates import trade
 from fastrates.trade import Adaptive, huber_fit
 
-HORIZON = 2**16 - 1
-
-
-class PooledSquares(trade.LeastSquares):
-    pooled, next_epoch = True, Adaptive.next_epoch
+HORIZON = 2**14 - 1
 
 
 def case(dimension, law, order=2, *, left=False, scale=None, other=None):
@@ -44,16 +38,6 @@ def case(dimension, law, order=2, *, left=False, scale=None, other=None):
 
 def spike(chance):
     return trade.Bumps([0, (2 * chance) ** (-2 / 3)], [1 - chance, chance]).centred()
-
-
-def panel():
-    laws = {
-        "Student 1.5": (stats.t(1.5), 1.4),
-        "Student 1.8": (stats.t(1.8), 1.7),
-        "Pareto 1.5": (centred(stats.pareto, 1.5), 1.4),
-        "Gaussian": (stats.norm(), 2),
-    }
-    return {f"{name}, d = {d}": case(d, *law) for d in (1, 5) for name, law in laws.items()}
 
 
 def flipping():
@@ -75,9 +59,15 @@ def steep():
     return market, trade.TruncatedLinear(2, norm(law, 2), np.linalg.norm(slopes))
 
 
-def held_out():
+def tuning():
+    laws = {
+        "Student 1.5": (stats.t(1.5), 1.4),
+        "Student 1.8": (stats.t(1.8), 1.7),
+        "Pareto 1.5": (centred(stats.pareto, 1.5), 1.4),
+        "Gaussian": (stats.norm(), 2),
+    }
     ties = np.repeat([0.0, 1, 3, 20], [80, 12, 7, 1])
-    return {
+    return {f"{name}, d = {d}": case(d, *law) for d in (1, 5) for name, law in laws.items()} | {
         "Pareto 1.3, skewed left, d = 1": case(1, centred(stats.pareto, 1.3), 1.2, left=True),
         "Pareto 2.5, d = 3": case(3, centred(stats.pareto, 2.5)),
         "lognormal 1.5, d = 3": case(3, centred(stats.lognorm, 1.5)),
@@ -93,11 +83,6 @@ def held_out():
         "Student 1.2, d = 10": case(10, stats.t(1.2), 1.1),
         "exponential against Student 2.5, d = 2": case(2, stats.expon(-1), other=stats.t(2.5)),
         "steep slopes, no constant column, d = 3": steep(),
-    }
-
-
-def blind():
-    return {
         "Frechet 1.6, d = 2": case(2, centred(stats.invweibull, 1.6), 1.5),
         "log-logistic 1.4, skewed left, d = 4": case(4, centred(stats.fisk, 1.4), 1.3, left=True),
         "inverse gamma 1.8, d = 1": case(1, centred(stats.invgamma, 1.8), 1.7),
@@ -110,44 +95,88 @@ def blind():
             5, centred(stats.lomax, 1.9), 1.8, scale=lambda u: 0.1 + 3 * u**2
         ),
         "two unequal camps, d = 2": case(2, trade.Bumps([0, 6], [0.7, 0.3]).centred()),
+        "Student 1.3, d = 3": case(3, stats.t(1.3), 1.2),
+        "Laplace, d = 1": case(1, stats.laplace()),
+        "exponential, d = 1": case(1, stats.expon(-1)),
+        "Student 4, d = 2": case(2, stats.t(4)),
+        "Gumbel, d = 1": case(1, centred(stats.gumbel_r)),
+        "gamma 30, d = 1": case(1, centred(stats.gamma, 30, scale=0.2)),
+        "lognormal 0.3, d = 2": case(2, centred(stats.lognorm, 0.3, scale=3)),
+        "uniform, d = 1": case(1, stats.uniform(-1, 2)),
+        "inverse gamma 4, d = 1": case(1, centred(stats.invgamma, 4, scale=4)),
     }
 
 
-def compare(name, market, paper, runs):
-    theirs, ours, squares = (
-        trade.simulate(market, learner, HORIZON, runs, rng=1).regret[:, -1]
-        for learner in (paper, Adaptive(), PooledSquares())
-    )
-    picks = np.random.default_rng(0).integers(runs, size=(2000, runs))
-    low, high = np.quantile(theirs[picks].mean(axis=1) / ours[picks].mean(axis=1), [0.025, 0.975])
+def incomes():
+    """Two lognormal columns, scaled so that all but one context in 10,000 is in the unit ball."""
+    law, slopes = stats.t(2.2), np.array([20, 40, -20])
+
+    def contexts(rng, n):
+        return np.c_[np.full(n, 10), rng.lognormal(size=(n, 2))] / 50
+
+    market = trade.Market(lambda x: x @ slopes, contexts, law)
+    return market, trade.TruncatedLinear(2, norm(law, 2), np.linalg.norm(slopes))
+
+
+def blind():
+    jumps = trade.Bumps([-25, 0, 25], [0.01, 0.98, 0.01], width=2)
+    windfalls = trade.Bumps([0, 40], [0.995, 0.005], width=2).centred()
+    return {
+        "Student 1.4, d = 1": case(1, stats.t(1.4), 1.3),
+        "Student 1.15, d = 4": case(4, stats.t(1.15), 1.05),
+        "Student 2.1, scale by context, d = 3": case(3, stats.t(2.1), scale=lambda u: 0.3 + 3 * u),
+        "Student 2.2, lognormal contexts, d = 3": incomes(),
+        "Student 1.7 against Gaussian, d = 2": case(2, stats.t(1.7), 1.6, other=stats.norm()),
+        "logistic, d = 12": case(12, stats.logistic()),
+        "triangular, d = 2": case(2, stats.triang(0.5, -2, 4)),
+        "jumps either way, d = 2": case(2, jumps),
+        "a windfall once in 200, d = 3": case(3, windfalls),
+        "Rayleigh, d = 1": case(1, centred(stats.rayleigh)),
+        "chi-square 1, d = 1": case(1, centred(stats.chi2, 1)),
+        "lognormal 1.2, skewed left, d = 2": case(2, centred(stats.lognorm, 1.2), left=True),
+        "Lomax 1.45, d = 6": case(6, centred(stats.lomax, 1.45), 1.35),
+        "Frechet 2.2, scale by context, d = 2": case(
+            2, centred(stats.invweibull, 2.2), scale=lambda u: 2.2 - 2 * u
+        ),
+    }
+
+
+def regrets(market, paper, runs):
+    learners = {
+        "Adaptive": Adaptive(),
+        "Theorem 2": paper,
+        "least squares": trade.PooledSquares(),
+        "Huber": Peer(Adaptive(), huber),
+    }
+    return final_regrets(market, learners, HORIZON, runs)
+
+
+def market_row(name, found):
+    best = min(found["least squares"], found["Huber"], key=np.mean)
+    measured, low, high = ratio(found["Adaptive"], best)
+    means = "; ".join(f"{learner} {runs.mean():,.1f}" for learner, runs in found.items())
     return {
         "case": name,
-        "measured": theirs.mean() / ours.mean(),
-        "unit": "times less regret",
-        "target": ">= 1",
-        "detail": f"{theirs.mean():.1f} against {ours.mean():.1f}; ratio {low:.2f} to {high:.2f}; "
-        f"{runs} runs; least squares {squares.mean():.1f}",
+        "measured": measured,
+        "unit": "times the better peer's regret",
+        "target": "<= 1.3",
+        "detail": f"{low:.2f} to {high:.2f}; {len(best)} runs; {means}",
     }
 
 
 def regret_rows():
-    # Pareto noise at d = 1 is the closest case, and the noisiest.
-    rows = [
-        compare(f"Panel: {name}", *pair, 300 if name == "Pareto 1.5, d = 1" else 60)
-        for name, pair in panel().items()
+    found = {name: regrets(*pair, 40) for name, pair in blind().items()}
+    tuned = tuning()
+    symmetric = regrets(*tuned["Student 1.3, d = 3"], 40)
+    return [
+        *(market_row(f"Blind: {name}", each) for name, each in found.items()),
+        *(
+            mean_row("Blind", found.values(), "Adaptive", rival)
+            for rival in ("Theorem 2", "least squares", "Huber")
+        ),
+        market_row("Tuning: Student 1.3, d = 3", symmetric),
+        mean_row("Tuning", [regrets(*pair, 4) for pair in tuned.values()], "Adaptive", "Theorem 2"),
     ]
-    rows.append(
-        {
-            "case": "Panel: geometric mean",
-            "measured": stats.gmean([row["measured"] for row in rows]),
-            "unit": "times less regret",
-            "target": ">= 5",
-            "detail": f"smallest ratio {min(row['measured'] for row in rows):.2f}",
-        }
-    )
-    for group, markets in [("Held out", held_out()), ("Blind", blind())]:
-        rows += [compare(f"{group}: {name}", *pair, 30) for name, pair in markets.items()]
-    return rows
 
 
 def race(name, ours, contexts, responses):

@@ -1,8 +1,26 @@
-"""The broker for smooth markets against Theorem 3's algorithm and scikit-learn."""
+"""The broker for smooth markets against Theorem 3's algorithm and scikit-learn.
+
+All learners meet the same traders for 16,383 rounds. Theorem 3's algorithm is told the true noise
+norm, bound and smoothness, at a moment order 0.1 below the tail index and at most 2. The peers have
+both valuations of all earlier rounds, and refit when `AdaptiveSmooth` does: the sqrt(n) nearest
+rounds, and `HistGradientBoostingRegressor` with early stopping. Intervals are 95%, from resampling
+pairs of runs. The method was developed on the tuning markets, and on a dozen more with peaks, jumps
+and uneven contexts. The blind markets were listed once it was fixed, and none was dropped.
+"""
 
 import numpy as np
-from rivals import centred, noise_and_norm
+from rivals import (
+    Peer,
+    boosting,
+    centred,
+    final_regrets,
+    mean_row,
+    neighbours,
+    noise_and_norm,
+    ratio,
+)
 from scipy import stats
+from timing import best_time
 
 from fastrates import trade
 
@@ -77,3 +95,117 @@ def tuning():
             4, lambda a, b, c, d: a - b + c - d, centred(stats.gamma, 0.5)
         ),
     }
+
+
+def blind():
+    cos, exp, pi = np.cos, np.exp, np.pi
+    return {
+        "chirp, Student 1.7, d = 1": case(1, lambda a: cos(14 * a**2), stats.t(1.7), 1.6),
+        "saw teeth, Laplace, d = 1": case(
+            1, lambda a: 3 * abs(3 * a % 1 - 0.5) - 0.75, stats.laplace(0, 0.5)
+        ),
+        "cube root, Frechet 1.7, d = 1": case(
+            1, lambda a: np.cbrt(a - 0.7), centred(stats.invweibull, 1.7), 1.6, smoothness=1 / 3
+        ),
+        "line, Student 1.3, d = 1": case(1, lambda a: 1 - 3 * a, stats.t(1.3), 1.2),
+        "two hills, Student 2.2, d = 2": case(
+            2,
+            lambda a, b: (
+                2 * exp(-20 * ((a - 0.25) ** 2 + (b - 0.3) ** 2))
+                + exp(-40 * ((a - 0.75) ** 2 + (b - 0.7) ** 2))
+            ),
+            stats.t(2.2, scale=0.5),
+        ),
+        "ramp, Weibull 0.7 skewed left, d = 2": case(
+            2,
+            lambda a, b: np.clip(4 * (a + b) - 4, -1, 1),
+            centred(stats.weibull_min, 0.7, scale=0.5),
+            left=True,
+        ),
+        "circular ridge, Gaussian, d = 2": case(
+            2, lambda a, b: 4 * abs(np.hypot(a - 0.5, b - 0.5) - 0.3) - 0.5, stats.norm(0, 0.3)
+        ),
+        "plane, Lomax 1.6 with a scale by context, d = 2": case(
+            2, lambda a, b: a + 2 * b - 1.5, centred(stats.lomax, 1.6), 1.5, scale=lambda u: 0.2 + u
+        ),
+        "sigmoid, logistic, correlated, d = 3": case(
+            3,
+            lambda a, b, c: np.tanh(4 * (a - b + c - 0.5)),
+            stats.logistic(0, 0.4),
+            contexts=correlated(3, 0.6),
+        ),
+        "median, Student 1.4, d = 3": case(
+            3, lambda *x: 4 * np.median(x, axis=0) - 2, stats.t(1.4), 1.3
+        ),
+        "square roots, lognormal, d = 3": case(
+            3,
+            lambda a, b, c: 2 * np.sqrt(a * b) - np.sqrt(c),
+            centred(stats.lognorm, 1, scale=0.5),
+            smoothness=0.5,
+        ),
+        "plane, Student 1.6 with a scale by context, d = 3": case(
+            3, lambda a, b, c: 2 * a - b - c, stats.t(1.6), 1.5, scale=lambda u: 1.5 - u
+        ),
+        "saddles, inverse gamma 2.5, d = 4": case(
+            4,
+            lambda a, b, c, d: cos(pi * a) * cos(pi * b) + 2 * c * d - 0.5,
+            centred(stats.invgamma, 2.5),
+        ),
+        "options, Student 1.9, correlated, d = 4": case(
+            4,
+            lambda a, b, c, d: 3 * np.maximum(a - b, 0) - 2 * np.minimum(c, d),
+            stats.t(1.9, scale=0.7),
+            1.8,
+            contexts=correlated(4, 0.4),
+        ),
+        "one hill, uniform, d = 4": case(
+            4,
+            lambda *x: 3 * exp(-3 * np.sum((np.array(x) - 0.4) ** 2, axis=0)) - 1,
+            stats.uniform(-1, 2),
+        ),
+        "plane, Pareto 1.4, d = 4": case(
+            4, lambda a, b, c, d: 2 * a - b - c, centred(stats.pareto, 1.4, scale=0.5), 1.3
+        ),
+    }
+
+
+def regrets(market, paper, runs, models):
+    ours = trade.AdaptiveSmooth()
+    peers = {name: Peer(ours, model) for name, model in models.items()}
+    return final_regrets(market, {"ours": ours, "Theorem 3": paper} | peers, HORIZON, runs)
+
+
+def market_row(name, found):
+    measured, low, high = ratio(found["Theorem 3"], found["ours"])
+    means = "; ".join(f"{learner} {runs.mean():,.0f}" for learner, runs in found.items())
+    return {
+        "case": f"Blind: {name}",
+        "measured": measured,
+        "unit": "times less regret than Theorem 3",
+        "target": ">= 1",
+        "detail": f"{low:.1f} to {high:.1f}; {len(found['ours'])} runs; {means}",
+    }
+
+
+def time_row():
+    market, _ = blind()["two hills, Student 2.2, d = 2"]
+    seconds = best_time(lambda: trade.simulate(market, trade.AdaptiveSmooth(), 2**16, 1))
+    row = {"case": "One run of 2^16 rounds, d = 2", "measured": seconds, "unit": "s"}
+    return row | {"target": "<= 1.5", "detail": "two hills; CPU time, best of three"}
+
+
+def measure():
+    models = {
+        "neighbours": neighbours,
+        "squared boosting": boosting("squared_error"),
+        "absolute boosting": boosting("absolute_error"),
+    }
+    found = {name: regrets(*pair, 8, models) for name, pair in blind().items()}
+    tuned = [regrets(*pair, 4, {}) for pair in tuning().values()]
+    return [
+        *(market_row(name, each) for name, each in found.items()),
+        mean_row("Blind", found.values(), "ours", "Theorem 3", ">= 3"),
+        *(mean_row("Blind", found.values(), "ours", peer, ">= 2") for peer in models),
+        mean_row("Tuning", tuned, "ours", "Theorem 3"),
+        time_row(),
+    ]

@@ -26,7 +26,8 @@ def norm(law, order):
         return law.absolute_moment(order) ** (1 / order)
     if isinstance(law, np.ndarray):
         return np.mean(np.abs(law) ** order) ** (1 / order)
-    halves = [law.expect(lambda x: abs(x) ** order, **side) for side in ({"ub": 0}, {"lb": 0})]
+    with np.errstate(over="ignore"):
+        halves = [law.expect(lambda x: abs(x) ** order, **s) for s in ({"ub": 0}, {"lb": 0})]
     return sum(halves) ** (1 / order)
 
 
@@ -78,3 +79,28 @@ def ratio(top, bottom):
     picks = np.random.default_rng(0).integers(len(top), size=(2000, len(top)))
     resampled = top[picks].mean(axis=1) / bottom[picks].mean(axis=1)
     return top.mean() / bottom.mean(), *np.quantile(resampled, [0.025, 0.975])
+
+
+def final_regrets(market, learners, horizon, runs):
+    return {
+        name: trade.simulate(market, learner, horizon, runs, rng=1).regret[:, -1]
+        for name, learner in learners.items()
+    }
+
+
+def mean_row(panel, markets, ours, rival, target=""):
+    """The geometric mean over `markets` of the rival's regret over ours, resampling their runs."""
+    rng, ratios, logs = np.random.default_rng(0), [], []
+    for found in markets:
+        top, bottom = found[rival], found[ours]
+        picks = rng.integers(len(top), size=(2000, len(top)))
+        ratios.append(top.mean() / bottom.mean())
+        logs.append(np.log(top[picks].mean(axis=1) / bottom[picks].mean(axis=1)))
+    low, high = np.exp(np.quantile(np.mean(logs, axis=0), [0.025, 0.975]))
+    return {
+        "case": f"{panel}: geometric mean against {rival}",
+        "measured": stats.gmean(ratios),
+        "unit": "times less regret",
+        "target": target,
+        "detail": f"{low:.1f} to {high:.1f}; {len(ratios)} markets; least {min(ratios):.2f}",
+    }
