@@ -59,6 +59,17 @@ def steep():
     return market, trade.TruncatedLinear(2, norm(law, 2), np.linalg.norm(slopes))
 
 
+def incomes():
+    """Two lognormal columns, scaled so that all but one context in 10,000 is in the unit ball."""
+    law, slopes = stats.t(2.2), np.array([20, 40, -20])
+
+    def contexts(rng, n):
+        return np.c_[np.full(n, 10), rng.lognormal(size=(n, 2))] / 50
+
+    market = trade.Market(lambda x: x @ slopes, contexts, law)
+    return market, trade.TruncatedLinear(2, norm(law, 2), np.linalg.norm(slopes))
+
+
 def tuning():
     laws = {
         "Student 1.5": (stats.t(1.5), 1.4),
@@ -66,6 +77,9 @@ def tuning():
         "Pareto 1.5": (centred(stats.pareto, 1.5), 1.4),
         "Gaussian": (stats.norm(), 2),
     }
+    jumps = trade.Bumps([-25, 0, 25], [0.01, 0.98, 0.01], width=2)
+    windfalls = trade.Bumps([0, 40], [0.995, 0.005], width=2).centred()
+    lopsided = trade.Bumps([-25, 0, 25], [0.005, 0.98, 0.015], width=2).centred()
     ties = np.repeat([0.0, 1, 3, 20], [80, 12, 7, 1])
     return {f"{name}, d = {d}": case(d, *law) for d in (1, 5) for name, law in laws.items()} | {
         "Pareto 1.3, skewed left, d = 1": case(1, centred(stats.pareto, 1.3), 1.2, left=True),
@@ -104,24 +118,6 @@ def tuning():
         "lognormal 0.3, d = 2": case(2, centred(stats.lognorm, 0.3, scale=3)),
         "uniform, d = 1": case(1, stats.uniform(-1, 2)),
         "inverse gamma 4, d = 1": case(1, centred(stats.invgamma, 4, scale=4)),
-    }
-
-
-def incomes():
-    """Two lognormal columns, scaled so that all but one context in 10,000 is in the unit ball."""
-    law, slopes = stats.t(2.2), np.array([20, 40, -20])
-
-    def contexts(rng, n):
-        return np.c_[np.full(n, 10), rng.lognormal(size=(n, 2))] / 50
-
-    market = trade.Market(lambda x: x @ slopes, contexts, law)
-    return market, trade.TruncatedLinear(2, norm(law, 2), np.linalg.norm(slopes))
-
-
-def blind():
-    jumps = trade.Bumps([-25, 0, 25], [0.01, 0.98, 0.01], width=2)
-    windfalls = trade.Bumps([0, 40], [0.995, 0.005], width=2).centred()
-    return {
         "Student 1.4, d = 1": case(1, stats.t(1.4), 1.3),
         "Student 1.15, d = 4": case(4, stats.t(1.15), 1.05),
         "Student 2.1, scale by context, d = 3": case(3, stats.t(2.1), scale=lambda u: 0.3 + 3 * u),
@@ -137,6 +133,32 @@ def blind():
         "Lomax 1.45, d = 6": case(6, centred(stats.lomax, 1.45), 1.35),
         "Frechet 2.2, scale by context, d = 2": case(
             2, centred(stats.invweibull, 2.2), scale=lambda u: 2.2 - 2 * u
+        ),
+        "lopsided jumps, d = 1": case(1, lopsided),
+    }
+
+
+def blind():
+    shocks = trade.Bumps([-60, -10, 0, 10, 60], [0.002, 0.02, 0.956, 0.02, 0.002], width=3)
+    defaults = trade.Bumps([0, -15], [0.98, 0.02], width=1.5).centred()
+    return {
+        "Student 1.6, d = 1": case(1, stats.t(1.6), 1.5),
+        "Student 1.25, d = 2": case(2, stats.t(1.25), 1.15),
+        "Student 1.45, scale by context, d = 4": case(
+            4, stats.t(1.45), 1.35, scale=lambda u: 0.5 + 2 * u**2
+        ),
+        "Student 3 against Laplace, d = 6": case(6, stats.t(3), other=stats.laplace()),
+        "hyperbolic secant, d = 1": case(1, stats.hypsecant()),
+        "semicircle, d = 4": case(4, stats.semicircular(0, 2)),
+        "shocks of two sizes, d = 3": case(3, shocks),
+        "a default once in 50, d = 2": case(2, defaults),
+        "asymmetric Laplace, d = 2": case(2, centred(stats.laplace_asymmetric, 1.3)),
+        "half-normal, d = 1": case(1, centred(stats.halfnorm, scale=2)),
+        "inverse Gaussian 2, d = 1": case(1, centred(stats.invgauss, 2)),
+        "log-logistic 2.3, skewed left, d = 3": case(3, centred(stats.fisk, 2.3), left=True),
+        "Pareto 1.35, d = 9": case(9, centred(stats.pareto, 1.35), 1.25),
+        "lognormal 0.9, scale by context, d = 2": case(
+            2, centred(stats.lognorm, 0.9), scale=lambda u: 0.4 + 1.5 * u
         ),
     }
 
@@ -167,15 +189,14 @@ def market_row(name, found):
 def regret_rows():
     found = {name: regrets(*pair, 40) for name, pair in blind().items()}
     tuned = tuning()
-    symmetric = regrets(*tuned["Student 1.3, d = 3"], 40)
+    hardest = ["Student 1.3, d = 3", "jumps either way, d = 2", "lopsided jumps, d = 1"]
     return [
         *(market_row(f"Blind: {name}", each) for name, each in found.items()),
         *(
             mean_row("Blind", found.values(), "Adaptive", rival)
             for rival in ("Theorem 2", "least squares", "Huber")
         ),
-        market_row("Tuning: Student 1.3, d = 3", symmetric),
-        mean_row("Tuning", [regrets(*pair, 4) for pair in tuned.values()], "Adaptive", "Theorem 2"),
+        *(market_row(f"Tuning: {name}", regrets(*tuned[name], 40)) for name in hardest),
     ]
 
 

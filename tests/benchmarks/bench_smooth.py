@@ -5,7 +5,7 @@ norm, bound and smoothness, at a moment order 0.1 below the tail index and at mo
 both valuations of all earlier rounds, and refit when `AdaptiveSmooth` does: the sqrt(n) nearest
 rounds, and `HistGradientBoostingRegressor` with early stopping. Intervals are 95%, from resampling
 pairs of runs. The method was developed on the tuning markets, and on a dozen more with peaks, jumps
-and uneven contexts. The blind markets were listed once it was fixed, and none was dropped.
+and uneven contexts. The blind markets played no part in that, and none was dropped.
 """
 
 import numpy as np

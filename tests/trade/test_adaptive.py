@@ -68,13 +68,20 @@ def test_skew_that_depends_on_the_context_corrects_the_slope(scale):
 
 
 @pytest.mark.parametrize(
-    ("spikes", "price"), [(1, 0), (2, 0), (3, 3), (16, 16), (17, 17), (40, 40)]
+    ("spikes", "price"), [(1, 0), (3, 0), (5, 5), (16, 16), (17, 17), (40, 40)]
 )
-def test_far_values_count_once_there_are_three(spikes, price):
+def test_far_values_count_once_there_are_five(spikes, price):
     valuations = np.random.default_rng(0).uniform(-0.5, 0.5, (2, 5000))
     valuations[0, :spikes] = 10_000
     ones = np.ones((5000, 1))
     assert fitted(ones, valuations)(ones[:1]) == pytest.approx([price], abs=0.02)
+
+
+@pytest.mark.parametrize(("up", "down"), [(6, 2), (12, 7), (30, 40)])
+def test_jumps_in_both_directions_are_taken_to_cancel(up, down):
+    valuations = np.random.default_rng(0).uniform(-0.5, 0.5, (2, 5000))
+    valuations[0, :up], valuations[1, :down] = 1000, -1000
+    assert fitted(np.ones((5000, 1)), valuations).intercept == pytest.approx(0, abs=0.02)
 
 
 @pytest.mark.parametrize("noise", ["symmetric", "right", "left"])

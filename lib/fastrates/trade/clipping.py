@@ -26,6 +26,9 @@ READ, REPLACED, HEAVIEST = 64, 16, 0.7
 # With a finite mean, a power tail has a spacing this wide less than once in a thousand.
 # Later spacings must be wider still, as there are more of them.
 DETACHED = 7.0
+# Values beyond such a spacing count at once if there are this many, and as many again for each
+# that the other tail has. Fewer would often be one side of symmetric jumps.
+CLUSTER = 5
 # Added to a sum of squared residuals, in units of the threshold, so that it is never zero.
 TINY = 1e-12
 
@@ -75,11 +78,12 @@ def skew_correction(features: Array, residuals: Array, groups: Any) -> Array:
     correction = np.zeros(len(features))
     if not len(clipped):
         return correction
-    tails, detached = residuals.take(clipped), False
-    signs, tails = np.sign(tails), np.abs(tails)
+    signs, sizes = np.sign(residuals.take(clipped)), np.abs(residuals.take(clipped))
+    tails, detached = np.empty(len(sizes)), False
     for side in (signs > 0, signs < 0):
-        tails[side], found = _tame(tails[side], min(int(1 + size**0.5 / 3), REPLACED))
-        detached |= found
+        tails[side], edge = _tame(sizes[side], min(int(1 + size**0.5 / 3), REPLACED))
+        opposed = np.count_nonzero(sizes[~side] >= edge / 2)
+        detached |= np.count_nonzero(sizes[side] >= edge) >= CLUSTER * (1 + opposed)
 
     levels = tails.max() ** (np.arange(1, LEVELS + 1) / LEVELS)[:, None]
     inside = max(size - len(clipped), 1)
@@ -107,16 +111,16 @@ def skew_correction(features: Array, residuals: Array, groups: Any) -> Array:
     return correction
 
 
-def _tame(sizes: Array, replaced: int) -> tuple[Array, bool]:
-    """Steady the largest values of one tail, and say whether three or more stand far apart."""
+def _tame(sizes: Array, replaced: int) -> tuple[Array, float]:
+    """Steady the largest values of one tail. If three or more stand apart, give the least."""
     ranks = np.argpartition(-sizes, READ)[: READ + 1] if len(sizes) > READ else np.argsort(sizes)
     ranks = ranks[np.argsort(-sizes[ranks])]
     top = np.log(np.append(sizes[ranks], 1)[: READ + 1])
     # Under a power tail these are independent exponentials, whose mean is 1 / (tail index).
     spacings = (top[:-1] - top[1:]) * np.arange(1, len(top))
-    if (spacings[2:] > DETACHED + np.log(np.arange(3, len(top)) / 3)).any():
-        return np.minimum(sizes, sizes[ranks[2]]), True
+    if (wide := spacings[2:] > DETACHED + np.log(np.arange(3, len(top)) / 3)).any():
+        return np.minimum(sizes, sizes[ranks[2]]), sizes[ranks[2 + wide.argmax()]]
     if replaced := min(replaced, len(spacings)):
         heaviness = min(spacings[:replaced].mean(), HEAVIEST)
         sizes[ranks[:replaced]] = np.exp(top[replaced]) / (1 - heaviness)
-    return sizes, False
+    return sizes, np.inf
