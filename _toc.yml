@@ -30,6 +30,7 @@ parts:
       - file: book/beyond/state-contraction
       - file: book/beyond/sharper-trade
       - file: book/beyond/adaptive-broker
+      - file: book/beyond/adaptive-smooth
       - file: book/beyond/your-own-data
   - caption: Reference
     chapters:
