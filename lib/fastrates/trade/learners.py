@@ -85,10 +85,9 @@ class MedianOfMeans(Learner):
         samples, dimension = history.contexts.shape
         blocks = min(samples, math.ceil(self.blocks or confidence(history, math.log(dimension))))
         design = Design(history.contexts, centred=True)
-        scores = design.features()
-        scores *= history.midpoints
         # Dealing the rounds out in turn keeps the blocks alike when a context drifts.
-        means = [scores[:, block::blocks].mean(axis=1) for block in range(blocks)]
+        hands = [slice(first, None, blocks) for first in range(blocks)]
+        means = [design.least_squares(history.midpoints, [hand]) for hand in hands]
         return design.rule(np.median(means, axis=0))
 
 

@@ -142,10 +142,12 @@ class Design:
             table[:, part] = self.slopes.T @ self._shifted(part) + self.levels[:, None]
         return table
 
-    def least_squares(self, responses: Array) -> Array:
-        """The mean of each feature times the response, which is its least-squares weight."""
-        moments = np.sum([self._shifted(part) @ responses[part] for part in self.parts], axis=0)
-        return (moments @ self.slopes + responses.sum() * self.levels) / len(responses)
+    def least_squares(self, responses: Array, parts: list[slice] | None = None) -> Array:
+        """The mean of each feature times the response, over these `parts` of the rows or all."""
+        pieces = [(part, responses[part]) for part in parts or self.parts]
+        moments = np.sum([self._shifted(part) @ y for part, y in pieces], axis=0)
+        total, size = np.sum([(y.sum(), len(y)) for _, y in pieces], axis=0)
+        return (moments @ self.slopes + total * self.levels) / size
 
     def rule(self, weights: Array) -> LinearRule:
         """The rule that gives the features these weights."""
