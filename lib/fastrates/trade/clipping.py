@@ -83,7 +83,7 @@ def skew_correction(features: Array, residuals: Array, groups: Any) -> Array:
     for side in (signs > 0, signs < 0):
         tails[side], edge = _tame(sizes[side], min(int(1 + size**0.5 / 3), REPLACED))
         opposed = np.count_nonzero(sizes[~side] >= edge / 2)
-        detached |= np.count_nonzero(sizes[side] >= edge) >= CLUSTER * (1 + opposed)
+        detached |= bool(np.count_nonzero(sizes[side] >= edge) >= CLUSTER * (1 + opposed))
 
     levels = tails.max() ** (np.arange(1, LEVELS + 1) / LEVELS)[:, None]
     inside = max(size - len(clipped), 1)
