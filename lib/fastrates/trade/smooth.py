@@ -73,7 +73,7 @@ class AdaptiveSmooth(Learner):
         freedom, threshold = 1.0, np.inf
         for stride in strides:
             rounds, previous = (contexts[::stride], valuations[:, ::stride]), np.inf
-            # A step is repeated while the residuals keep halving, which RESOLUTION brings to an end.
+            # A step is repeated while the residuals keep halving. RESOLUTION bounds how often.
             while previous >= 2 * threshold:
                 previous = threshold
                 series, freedom, threshold = _step(series, freedom, *rounds)
