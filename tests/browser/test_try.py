@@ -113,8 +113,11 @@ def test_what_a_link_carries_stays_text(page, address):
 def test_a_sample_of_steps_keep_their_verdicts(page, address):
     page.goto(f"{address}/book/trade/self-bounding.html")
     decided = page.locator(".step-proved, .step-refuted")
-    assert decided.count() == decided.locator(".try-toggle").count() > 0
-    for step in decided.filter(visible=True).all()[::3]:
+    control = page.locator(".try-toggle")
+    assert decided.filter(has_text="Method:", has_not=control).count() == 0
+    sample = decided.filter(has=control, visible=True).all()[::2]
+    assert len(sample) >= 3
+    for step in sample:
         step.get_by_role("button", name="Try it").click()
         submit(step)
         assert f"step-{status(step)}" in step.get_attribute("class").split()
