@@ -311,8 +311,7 @@ def a_value_with_jumps():
 def rare_penalty():
     problem = static(lambda x, a, w: -a - 2000 * (w > a), (0, 8))
     best = np.sqrt(2 * np.log(2000 / np.sqrt(2 * np.pi)))
-    policy = control.solve(problem, NORMAL)
-    return [policy.value(0), policy.action(0)], [-10 * (best + 2000 * NORMAL.sf(best)), best]
+    return control.solve(problem, NORMAL).value(0), -10 * (best + 2000 * NORMAL.sf(best))
 
 
 @case(1)

@@ -157,8 +157,10 @@ class Box(Actions):
 
     def room(self, actions: Array, directions: Array) -> Array:
         gaps = np.where(directions > 0, self.bounds[1] - actions, actions - self.bounds[0])
-        gaps = np.column_stack([gaps, self.total - actions.sum(axis=1)])
-        speeds = np.column_stack([np.abs(directions), directions.sum(axis=1)])
+        speeds = np.abs(directions)
+        if self.total < np.inf:
+            gaps = np.column_stack([gaps, self.total - actions.sum(axis=1)])
+            speeds = np.column_stack([speeds, directions.sum(axis=1)])
         steps = np.divide(gaps, speeds, out=np.full(gaps.shape, np.inf), where=speeds > 0)
         return np.maximum(steps.min(axis=1), 0)
 

@@ -23,7 +23,15 @@ from fastrates.control.grid import (
     shown,
     spread,
 )
-from fastrates.control.model import TOLERANCE, AccuracyError, Answer, Solution, Tolerance, Visits
+from fastrates.control.model import (
+    ROUGHER,
+    TOLERANCE,
+    AccuracyError,
+    Answer,
+    Solution,
+    Tolerance,
+    Visits,
+)
 from fastrates.control.optimise import pick
 from fastrates.control.quadrature import Quadrature, cloud_of
 from fastrates.control.refine import CHEAP_RULE, POLISH, RULE_SHARE, reachable, refinement
@@ -39,18 +47,19 @@ ROUND_WORK = 10**6
 HEAD_START = 0.02
 # An error is only estimated, so the estimate must be within this share of the tolerance.
 SAFETY = 0.5
-# A solution is a second opinion on another if its error is this many times as large.
-ROUGHER = 2
+
 # Policy iteration is taken this near its fixed point, as a share of the tolerance.
 PRECISION = 0.02
 # By number of coordinates, the cells an axis of the first grid.
 FIRST_CELLS = {1: 32, 2: 8, 3: 6}
+# Likewise the least size of the first rule, and the most atoms that are used as they are.
+FIRST_RULE = {1: (12, 384), 2: (6, 48), 3: (6, 24)}
 # A round stalls if a finer grid leaves more than PROGRESS of the error. After STALLS of them the
 # other spline joins in, and one that is HANDICAP times behind does that much less work.
 PROGRESS, STALLS, HANDICAP = 0.7, 2, 4
 # The cloud that looks for rare events. If outcomes less likely than REMOTE make up more than this
 # share of the mean absolute reward, the mean is infinite for all that a computer can tell.
-SCREEN, REMOTE, REMOTE_SHARE = 2**16, 1e-15, 0.1
+SCREEN, REMOTE, REMOTE_SHARE = 2**15, 1e-15, 0.1
 # A close look is taken at so many nodes, and acted on if it moves a value by this share.
 CLOSE_LOOKS, NOTICEABLE = 3, TOLERANCE / 8
 
@@ -92,13 +101,13 @@ class Refinable(Solution):
         )
         return Answer(solution, estimate.actions, estimate.values)
 
-    def rougher(self, states: Array, actions: Array) -> Solution | None:
+    def rougher(self, states: Array, actions: Array) -> tuple[Solution, float]:
         if not self._previous:
-            return None
+            return self, 1
         own, other = (
             Estimate(each, states, actions).errors for each in (self.found, self._previous)
         )
-        return Refinable(self._previous) if np.quantile(other - ROUGHER * own, 0.25) > 0 else None
+        return Refinable(self._previous), float(np.quantile(other / (own + ROUND_OFF**2), 0.25))
 
     def finer(self, states: Array, actions: Array, enough: float) -> Solution:
         estimate = Estimate(self.found, states, actions)
@@ -115,7 +124,11 @@ class Refinable(Solution):
 
 
 def solve_on_grid(
-    problem: Primitives, laws: list[Joint], cells: int | None, start: Array | None = None
+    problem: Primitives,
+    laws: list[Joint],
+    cells: int | None,
+    tolerance: float,
+    start: Array | None = None,
 ) -> Any:
     """A first solution, on `cells` even cells an axis or on a grid that follows the questions."""
     width = problem.states.shape[1]
@@ -123,10 +136,12 @@ def solve_on_grid(
     grid = Grid(
         even_axes(problem.states, min(cells or MAX_NODES, FIRST_CELLS[width])), 1 if cells else 2
     )
-    rules = [Quadrature.of(law, CHEAP_RULE[width] // 12, 2 * CHEAP_RULE[width]) for law in laws]
-    everywhere, precision = spread(problem.states, 16), PRECISION * TOLERANCE
+    rules = [Quadrature.of(law, *FIRST_RULE[width]) for law in laws]
+    everywhere, precision = spread(problem.states, 16), PRECISION * tolerance
     solution = Collocation(problem, grid, rules, everywhere, bool(cells), precision)
-    changes: Any = {"rules": [_screened(solution, _polished(solution, p)) for p in solution.probes]}
+    changes: Any = {
+        "rules": [_screened(solution, _polished(solution, p, tolerance)) for p in solution.probes]
+    }
     focus = problem.states.mean(axis=0, keepdims=True) if start is None else start
     if cells:
         changes |= {"grid": Grid(even_axes(problem.states, cells), 1), "precision": 2 * ACTION_LOSS}
@@ -134,27 +149,33 @@ def solve_on_grid(
         changes |= {"grid": grid.linear.joined(axes)}
     if changes != {"rules": rules}:
         solution = replace(solution, start=solution, **changes)
-    solution = _thorough(solution)
-    # A new rule moves the best actions, so a cheap one is fitted to them once more.
-    if (rules := [_polished(solution, probe) for probe in solution.probes]) != solution.rules:
-        solution = replace(solution, start=solution, rules=rules)
+    solution = _finished(solution, tolerance)
     if cells:
         return (
             Refinable(solution)
-            .answer(everywhere if start is None else start, None, Tolerance())
+            .answer(everywhere if start is None else start, None, Tolerance(tolerance))
             .solution
         )
     if start is not None:
         return Refinable(solution)
-    *_, last = _ladder(solution, _Question(focus, None, Tolerance(), HEAD_START * MAX_WORK))
+    *_, last = _ladder(
+        solution, _Question(focus, None, Tolerance(tolerance), HEAD_START * MAX_WORK)
+    )
     return Refinable(last.estimate.solution, last.previous)
 
 
-def _polished(solution: Collocation, probe: Probe) -> Quadrature:
-    """The probe's rule, made as accurate at the nodes as it can be while it costs little."""
-    rule, cheap = probe.bellman.rule, CHEAP_RULE[len(solution.grid.axes)]
+def _finished(solution: Collocation, tolerance: float) -> Collocation:
+    """The solution, found again if its actions have outrun the scan or a cheap rule."""
+    solution = _thorough(solution)
+    rules = [_polished(solution, probe, tolerance) for probe in solution.probes]
+    return solution if rules == solution.rules else replace(solution, start=solution, rules=rules)
+
+
+def _polished(solution: Collocation, probe: Probe, tolerance: float) -> Quadrature:
+    """The probe's rule; on a line, made as accurate as it can be while it costs little."""
+    rule, cheap = probe.bellman.rule, CHEAP_RULE * (len(solution.grid.axes) == 1)
     size = solution.mass @ solution.sizes / solution.mass.sum() + ROUND_OFF**2
-    mass = solution.mass / (len(solution.focus) * size * SAFETY * TOLERANCE)
+    mass = solution.mass / (len(solution.focus) * size * SAFETY * tolerance)
     if len(rule.points) >= cheap or mass @ probe.of_rule <= 2 * RULE_SHARE / POLISH:
         return rule
     return refined_rule(rule, [(probe, mass)], np.inf, RULE_SHARE / POLISH, cheap)
@@ -269,7 +290,11 @@ def _ladder(solution: Collocation, question: _Question) -> Iterator[_Rung]:
         allowed = SAFETY * tolerance.allowed(estimate.values, estimate.sizes)
         allowed = np.maximum(allowed, solution.round_off or ROUND_OFF**2)
         excess = estimate.errors / allowed
-        if excess.max() <= 1 and history and (closer := _thorough(solution)) is not solution:
+        if (
+            excess.max() <= 1
+            and history
+            and (closer := _finished(solution, tolerance.relative)) is not solution
+        ):
             solution = closer
             continue
         rougher = [each for worst, each in history if worst >= ROUGHER * excess.max()]

@@ -11,7 +11,15 @@ from scipy import fft
 from fastrates.control.actions import Box, Strategy
 from fastrates.control.formulas import critical_ratio, daily_cost, empty_value
 from fastrates.control.grid import ON_NODE, ROUND_OFF
-from fastrates.control.model import Model, Solution, Tolerance, Visits, check_workload, parameters
+from fastrates.control.model import (
+    TOLERANCE,
+    Model,
+    Solution,
+    Tolerance,
+    Visits,
+    check_workload,
+    parameters,
+)
 from fastrates.control.optimise import Objective
 from fastrates.control.problem import Problem
 from fastrates.control.walk import Walk, discounted_visits
@@ -83,7 +91,9 @@ class Inventory(Model):
             return [(self, law)]
         return list(zip(self._items, _each_alone(law), strict=True))
 
-    def solve(self, first: Joint, second: Joint, cells: int | None) -> Solution:
+    def solve(
+        self, first: Joint, second: Joint, cells: int | None, tolerance: float = TOLERANCE
+    ) -> Solution:
         return _OrderUpTo(
             self._table[:, 0], self.discount, first.marginals[0], second.marginals[0], cells
         )

@@ -21,6 +21,8 @@ TOLERANCE = 0.005
 # Near a value of zero no relative error can be met. It then counts against this share of the
 # rewards' absolute sum, which has gains and losses that do not cancel.
 CANCELLATION = 0.01
+# A solution is a second opinion on another if its error is this many times as large.
+ROUGHER = 2
 # A normal law far above zero is let through as a workload, if it is negative no more often.
 RARELY_NEGATIVE = 1e-6
 
@@ -85,9 +87,9 @@ class Solution(ABC):
         actions = self.greedy(states) if actions is None else actions
         return Answer(self, actions, self.q(states, actions))
 
-    def rougher(self, states: Array, actions: Array) -> "Solution | None":
-        """A solution that is clearly less accurate at these pairs, if one is at hand."""
-        return None
+    def rougher(self, states: Array, actions: Array) -> tuple["Solution", float]:
+        """A less accurate solution that is at hand, and how many times this one's error it has."""
+        return self, 1
 
     def finer(self, states: Array, actions: Array, enough: float) -> "Solution":
         """A solution that is much more accurate at these pairs, unless `enough` is already met."""
@@ -122,8 +124,13 @@ class Model(ABC):
         return self._discount
 
     @abstractmethod
-    def solve(self, first: Joint, second: Joint, cells: int | None) -> Solution:
-        """Solve (5.2) under `first`, and form (5.3) under `second`."""
+    def solve(
+        self, first: Joint, second: Joint, cells: int | None, tolerance: float = TOLERANCE
+    ) -> Solution:
+        """Solve (5.2) under `first`, and form (5.3) under `second`.
+
+        Questions will come with this `tolerance`, so there is no need to do better.
+        """
 
     @abstractmethod
     def visits(self, law: Joint, strategy: Strategy, start: Array, cells: int | None) -> Visits:

@@ -100,11 +100,15 @@ def _search(
     surprise = np.abs(at_top - top * (slopes[0] + bend * (top - near)))
     options = np.array([np.zeros(len(x)), *gains, at_top])
     best = options.argmax(axis=0)
-    unknown = np.where(
-        curved, surprise, np.abs(options).max(axis=0, where=np.isfinite(options), initial=0)
+    rise, swing = options.max(axis=0), np.abs(np.where(np.isinf(options), 0, options)).max(axis=0)
+    # Against a bound, a straight fall leaves nothing to gain, however steep it is.
+    pinned = (near * far > 0) & ~walls.any(axis=0)
+    unknown = np.select(
+        [walls.all(axis=0), curved, pinned],
+        [np.inf, surprise, np.maximum(np.abs(slopes[0] - slopes[1]), rise)],
+        swing,
     )
-    unknown[walls.all(axis=0)] = np.inf
-    result[:, free] = np.choose(best, [0, near, far, top]), options.max(axis=0), unknown
+    result[:, free] = np.choose(best, [0, near, far, top]), rise, unknown
     return result
 
 

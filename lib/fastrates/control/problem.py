@@ -11,7 +11,7 @@ from fastrates.control.adaptive import Refinable, solve_on_grid
 from fastrates.control.bellman import Primitive, Primitives
 from fastrates.control.collocation import Collocation
 from fastrates.control.grid import Grid, check_size, even_axes
-from fastrates.control.model import Model, Solution, Tolerance, Visits
+from fastrates.control.model import TOLERANCE, Model, Solution, Tolerance, Visits
 from fastrates.control.optimise import Objective
 from fastrates.control.quadrature import Quadrature
 from fastrates.inputs import Array, rows
@@ -85,9 +85,11 @@ class Problem(Model):
         dynamics, reward = map(wrap_non_picklable_objects, (dynamics, reward))
         self.primitives = Primitives(dynamics, reward, self.states, allowed, self.discount)
 
-    def solve(self, first: Joint, second: Joint, cells: int | None) -> Solution:
+    def solve(
+        self, first: Joint, second: Joint, cells: int | None, tolerance: float = TOLERANCE
+    ) -> Solution:
         return solve_on_grid(
-            self.primitives, [first] if second is first else [first, second], cells
+            self.primitives, [first] if second is first else [first, second], cells, tolerance
         )
 
     def total(
@@ -99,7 +101,9 @@ class Problem(Model):
         tolerance: Tolerance,
         payoff: Objective | None = None,
     ) -> tuple[float, Visits]:
-        first = solve_on_grid(self._following(strategy, payoff), [law], cells, start)
+        first = solve_on_grid(
+            self._following(strategy, payoff), [law], cells, tolerance.relative, start
+        )
         solution, _, values = first.answer(start, None, tolerance)
         return float(values[0]), solution.visits(start)
 

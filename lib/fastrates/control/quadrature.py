@@ -175,7 +175,7 @@ class Quadrature:
                 errors[index] = _error(self.cloud, cells[index], table)
             fresh = [_error(self.cloud, cell, table) for cell in cells[len(errors) :]]
             errors, size = np.vstack([errors, fresh]), sum(len(cell.kept) for cell in cells)
-        return Quadrature(self.law, self.cloud, cells, cuts)
+        return Quadrature(self.law, self.cloud, cells, cuts) if cuts != self._cuts else self
 
 
 def _error(cloud: Cloud, cell: Cell, table: Array) -> Array:

@@ -19,9 +19,9 @@ GRID_SHARE, RULE_SHARE, CLOUD_SHARE = 0.4, 0.25, 0.2
 BULK, SEVERE, GROWTH, SMALL_GRID = 0.9, 30, 2.5, 400
 # A rule's error is reduced at most this many times in a round, as the integrands will change.
 STRIDE = 30
-# By number of the state's coordinates, the size of a rule that costs little. Such a rule aims
-# POLISH times lower, since the error in an action is the square root of that in its value.
-CHEAP_RULE, POLISH = {1: 192, 2: 24, 3: 12}, 100
+# On a line a rule of this size costs little, and so aims POLISH times lower than it must,
+# since the error in an action is the square root of that in its value.
+CHEAP_RULE, POLISH = 192, 100
 # The search for all reachable states gives up beyond this many cases a step, steps, or nodes.
 MAX_CASES, MAX_STEPS, MAX_REACHED = 2**20, 128, 25_000
 # So many next states are searched for atoms.
@@ -45,7 +45,7 @@ def refinement(estimate: Estimate, weights: Array) -> tuple[Grid, list[Quadratur
 
 
 def _next_rule(probes: list[tuple[Probe, Array]], slack: float) -> Quadrature:
-    rule, cheap = probes[0][0].bellman.rule, CHEAP_RULE[len(probes[0][0].grid.axes)]
+    rule, cheap = probes[0][0].bellman.rule, CHEAP_RULE * (len(probes[0][0].grid.axes) == 1)
     of_rule, of_cloud = np.sum([[p.of_rule, p.of_cloud] @ m for p, m in probes], axis=0) / slack
     if of_rule > RULE_SHARE / (POLISH / 2 if len(rule.points) < cheap else 1):
         goal = slack * max(RULE_SHARE / 2, of_cloud / 4, of_rule / STRIDE)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastrates.control.actions import Strategy
 from fastrates.control.grid import inside, plain, representatives
-from fastrates.control.model import TOLERANCE, Model, Solution, Tolerance
+from fastrates.control.model import ROUGHER, TOLERANCE, Model, Solution, Tolerance, Visits
 from fastrates.control.policy import Policy
 from fastrates.control.solve import check_cells, check_tolerance, read_noise
 from fastrates.inputs import Array, finite, rows
@@ -101,26 +101,34 @@ def _regret(
         total, visits = problem.total(law, strategy, start, cells, half, partial(_advantage, best))
         if best.final:
             return abs(total)
-        gaps = -_advantage(best, visits.states, visits.actions)
-        emphasis = gaps + visits.mass @ gaps + np.finfo(float).tiny ** 0.5
-        some = representatives(visits.mass * emphasis, TYPICAL)
-        weights = visits.mass @ emphasis / emphasis[some] / TYPICAL / (1 - problem.discount)
-        x, a = visits.states[some], visits.actions[some]
-        both = np.vstack([start, x, x]), np.vstack([best.greedy(np.vstack([start, x])), a])
-        within = max(REGRET_TOLERANCE * abs(total), NEGLIGIBLE * abs(value)) * relative / 2
-        agrees = partial(_agrees, x, a, gaps[some], weights, within)
-        accurate = (better := best.answer(*both, tolerance).solution) is best
-        if accurate and (
-            cells or agrees(best.rougher(*both)) or agrees(better := best.finer(*both, within))
-        ):
+        x, a, weights = _typical(best, visits)
+        pairs = np.vstack([start, x, x]), np.vstack([best.greedy(np.vstack([start, x])), a])
+        if (better := best.answer(*pairs, tolerance).solution) is not best:
+            best = better
+            continue
+        if cells:
             return abs(total)
-        best = better
+        within = max(REGRET_TOLERANCE * abs(total), NEGLIGIBLE * abs(value)) * relative / 2
+        change = partial(_change, best, x, a, weights / (1 - problem.discount))
+        rough, times = best.rougher(*pairs)
+        # The root is caution: the regret's error need not fall as fast as that of the values.
+        if times >= ROUGHER and change(rough) <= within * np.sqrt(times / ROUGHER):
+            return abs(total)
+        if change(best := best.finer(*pairs, within)) <= within:
+            return abs(total)
 
 
-def _agrees(
-    x: Array, a: Array, gaps: Array, weights: Array, within: float, other: Solution | None
-) -> bool:
-    return other is not None and abs(float(weights @ (gaps + _advantage(other, x, a)))) <= within
+def _typical(optimum: Solution, visits: Visits) -> tuple[Array, Array, Array]:
+    """A few pairs, drawn by their mass and their gap, with weights that undo the latter."""
+    gaps = -_advantage(optimum, visits.states, visits.actions)
+    emphasis = gaps + (visits.mass @ gaps or 1)
+    some = representatives(visits.mass * emphasis, TYPICAL)
+    weights = visits.mass @ emphasis / emphasis[some] / TYPICAL
+    return visits.states[some], visits.actions[some], weights
+
+
+def _change(one: Solution, x: Array, a: Array, weights: Array, other: Solution) -> float:
+    return abs(float(weights @ (_advantage(one, x, a) - _advantage(other, x, a))))
 
 
 def _advantage(optimum: Solution, states: Array, actions: Array) -> Array:

@@ -21,7 +21,7 @@ from fastrates.inputs import Array
 
 # A check of a rule against its cloud may evaluate this many cases, or cost as much as trying this
 # many actions at every pair; but it looks at no fewer pairs than this.
-PROBE_WORK, PROBE_ACTIONS, FEWEST_PROBES = 2**17, 8, 4
+PROBE_WORK, PROBE_ACTIONS, FEWEST_PROBES = 2**16, 8, 4
 # So many rivals of the measured actions are tried, between these shares of the box away.
 RIVALS, RIVAL_REACH = 32, (1e-3, 0.2)
 

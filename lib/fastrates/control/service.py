@@ -13,6 +13,7 @@ from scipy.interpolate import NdBSpline, make_interp_spline
 from fastrates.control import grid
 from fastrates.control.actions import Box, Strategy
 from fastrates.control.model import (
+    TOLERANCE,
     Answer,
     Model,
     Solution,
@@ -119,11 +120,13 @@ class ServiceAllocation(Model):
         check_workload("arrivals", law, moments=2)
         return [(self, law)]
 
-    def solve(self, first: Joint, second: Joint, cells: int | None) -> Solution:
+    def solve(
+        self, first: Joint, second: Joint, cells: int | None, tolerance: float = TOLERANCE
+    ) -> Solution:
         if cells:
             return _Convolved(self, first, second, [self.buffer], cells, final=True)
         if not (nest := self._nest([first, second])):
-            return self.general(first, second).solve(first, second, None)
+            return self.general(first, second).solve(first, second, None, tolerance)
         return _Convolved(self, first, second, *nest, final=False)
 
     def optimum(self, law: Joint, cells: int | None) -> Solution:
@@ -312,8 +315,8 @@ class _Convolved(Solution):
             return found
         return self._finer.answer(states, actions, tolerance)
 
-    def rougher(self, states: Array, actions: Array) -> Solution:
-        return self._rough
+    def rougher(self, states: Array, actions: Array) -> tuple[Solution, float]:
+        return self._rough, 2 if _lumpy(self._laws[0]) else 4
 
     def finer(self, states: Array, actions: Array, enough: float) -> Solution:
         if self._errors(states, actions).max() <= enough / 2:

@@ -100,7 +100,8 @@ def fit(
     firsts = problem.parts(first)
     pairs = zip(firsts, firsts if second is first else problem.parts(second), strict=True)
     items = [
-        Policy(part, part.solve(one, other, cells), tolerance) for (part, one), (_, other) in pairs
+        Policy(part, part.solve(one, other, cells, tolerance), tolerance)
+        for (part, one), (_, other) in pairs
     ]
     if len(items) == 1:
         return Policy(problem, items[0].solution, tolerance, labels)
