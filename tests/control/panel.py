@@ -400,3 +400,155 @@ def shop_with_demand_of_2_or_5():
 
     found = control.regret(control.Inventory(100, 1, 0.5, 4, 0.95), rule, [2, 5])
     return found, values(lambda x, a: a) - values(lambda x, a: rule(x))
+
+
+@case(1, among=BLIND)
+def engine_replacement():
+    def value(limit):
+        running = integrate.quad(lambda t: 0.95 * np.exp(-0.05 * t) * 0.3 * t, 0, limit)[0]
+        wait = 0.95 * np.exp(-0.05 * limit)
+        return -(running + 12 * wait) / (1 - wait)
+
+    problem = control.Problem(
+        lambda x, a, w: np.minimum((1 - a) * x + w, 200),
+        lambda x, a, w: -np.where(a == 1, 12, 0.3 * x),
+        (0, 200),
+        control.Choices([0, 1]),
+        0.95,
+    )
+    best = -optimize.minimize_scalar(lambda limit: -value(limit), bounds=(1, 50)).fun
+    return control.solve(problem, stats.expon()).value([0, 100]), [best, best - 12]
+
+
+@case(1, among=BLIND)
+def consumption_and_portfolio():
+    returns = stats.lognorm(0.3, scale=1.0)
+
+    def loss(share):
+        return -returns.expect(lambda w: (1.02 + share * (w - 1.02)) ** 0.5)
+
+    problem = control.Problem(
+        lambda x, a, w: np.minimum(x * (1 - a[:, 0]) * (1.02 + a[:, 1] * (w - 1.02)), 1000),
+        lambda x, a, w: np.sqrt(a[:, 0] * x),
+        (0, 1000),
+        ([0, 0], [1, 1]),
+        0.9,
+    )
+    growth = 0.9 * optimize.minimize_scalar(loss, bounds=UNIT).fun
+    return control.solve(problem, returns).value(1), (1 - growth**2) ** -0.5
+
+
+@case(1, among=BLIND)
+def perpetual_put():
+    """The price moves by a factor of 1.1; exercise sends it to 0, where nothing is paid."""
+    problem = control.Problem(
+        lambda x, a, w: np.minimum((1 - a) * x * w, 5000),
+        lambda x, a, w: a * (x > 0) * (100 - x),
+        (0, 5000),
+        control.Choices([0, 1]),
+        0.98,
+    )
+    fall, steps = (1 - np.sqrt(1 - 0.98**2)) / 0.98, np.arange(30)
+    truth = (100 * (1 - 1.1**-steps) * fall**steps).max()
+    return control.solve(problem, [1.1, 1 / 1.1]).value(100), truth
+
+
+@case(2, among=BLIND)
+def routing_to_two_queues():
+    def dynamics(x, a, w):
+        return (x + w[:, :1] * np.column_stack([1 - a, a]) - w[:, 1:]).clip(0, 15)
+
+    def reward(x, a, w):
+        return -x @ [1, 1.5]
+
+    rates, queues = np.array([0.8, 0.3, 0.6]), list(itertools.product(range(16), repeat=2))
+    events = np.array(list(itertools.product((0, 1), repeat=3)))
+    chances = np.where(events, rates, 1 - rates).prod(axis=1)
+    truth = finite_values(dynamics, reward, queues, [0, 1], events, chances, 0.97)
+    problem = control.Problem(dynamics, reward, ([0, 0], [15, 15]), control.Choices([0, 1]), 0.97)
+    policy = control.solve(problem, list(map(stats.bernoulli, rates)))
+    return policy.value([[0, 0], [7, 2]]), truth[[0, 7 * 16 + 2]]
+
+
+@case(1, among=BLIND)
+def regulator_with_a_random_gain():
+    problem = control.Problem(
+        lambda x, a, w: (w[:, 0] * x + a + w[:, 1]).clip(-500, 500),
+        lambda x, a, w: -(x**2) - a**2,
+        (-500, 500),
+        (-500, 500),
+        0.9,
+    )
+    cost = optimize.brentq(lambda p: 1 + 0.9 * p * (0.125 + 1 / (1 + 0.9 * p)) - p, 1, 10)
+    policy = control.solve(problem, [stats.gamma(8, scale=1 / 8), stats.laplace()])
+    return policy.value([0, 20]), -cost * (np.array([0, 400]) + 18)
+
+
+@case(2, among=BLIND)
+def growth_in_two_sectors():
+    """Each good is saved at its own rate, and both savings enter the output of each."""
+    shares = np.array([[0.3, 0.2], [0.1, 0.5]])
+    problem = control.Problem(
+        lambda x, a, w: (w * np.exp(np.log(a * x) @ shares.T)).clip(1e-3, 5),
+        lambda x, a, w: np.log((1 - a) * x).sum(axis=1),
+        ([1e-3] * 2, [5, 5]),
+        ([0.01] * 2, [0.99] * 2),
+        0.95,
+    )
+    slopes = np.linalg.solve(np.eye(2) - 0.95 * shares.T, [1, 1])
+    constant = (-np.log(slopes) + (slopes - 1) * np.log(1 - 1 / slopes)).sum() / 0.05
+    policy = control.solve(problem, [stats.lognorm(0.2)] * 2)
+    return policy.value([1, 0.2]), constant + slopes @ np.log([1, 0.2])
+
+
+@case(1, among=BLIND)
+def retention_of_a_heavy_tailed_loss():
+    def reward(x, a, w):
+        kept = np.minimum(w, a)
+        return -1.3 * (w - kept) - kept - 0.05 * kept**2
+
+    loss = stats.lomax(1.6)
+    saved = integrate.quad(lambda t: (0.3 - 0.1 * t) * loss.sf(t), 0, 3)[0]
+    return control.solve(static(reward, (0, 50)), loss).value(0), 10 * (saved - 1.3 / 0.6)
+
+
+@case(1, among=BLIND)
+def bold_play():
+    """In an unfair game it is best to stake all that is useful, and the value is a fractal."""
+    problem = control.Problem(
+        lambda x, a, w: (x + a * (2 * w - 1)).clip(0, 1),
+        lambda x, a, w: np.where(a <= np.minimum(x, 1 - x), (x < 1) * w * (x + a >= 1), -np.inf),
+        UNIT,
+        (0, 0.5),
+        0.9,
+    )
+    truth = [0.4, 0.9 * 0.4**2, 0.4 + 0.9 * 0.6 * 0.4]
+    return control.solve(problem, stats.bernoulli(0.4)).value([0.5, 0.25, 0.75]), truth
+
+
+@case(1, among=BLIND)
+def harvest_down_to_an_escapement():
+    problem = control.Problem(
+        lambda x, a, w: w * 3 * (x - a) / (1 + (x - a) / 100),
+        lambda x, a, w: np.where(a <= x, a, -np.inf),
+        (0, 500),
+        (0, 500),
+        0.95,
+    )
+    left = 100 * (2.85**0.5 - 1)
+    truth = 200 - left + 19 * (3 * left / (1 + left / 100) - left)
+    return control.solve(problem, stats.uniform(0.7, 0.6)).value(200), truth
+
+
+@case(3, among=BLIND)
+def inventory_with_a_longer_lead_time():
+    problem = control.Problem(
+        lambda x, a, w: np.column_stack([(x[:, 0] - w + x[:, 1]).clip(-20, 40), x[:, 2], a]),
+        lambda x, a, w: -np.maximum(x[:, 0] - w, 9 * (w - x[:, 0])),
+        ([-20, 0, 0], [40, 20, 20]),
+        (0, 20),
+        0.9,
+    )
+    first = sum(0.9**k * normal_cost(5 * k + 5, k + 1) for k in range(3))
+    truth = -first - 0.9**3 * 10 * normal_cost(20 + 2 * NORMAL.ppf(0.9), 4)
+    return control.solve(problem, stats.norm(5)).value([5, 5, 5]), truth

@@ -102,3 +102,57 @@ def test_the_solver_raises_rather_than_stop_early(monkeypatch):
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("problem", "noise"),
+    [
+        (SHOP, GAMMA),
+        (control.Inventory([10, 5], 1, 0.5, 4, 0.95), [[1, 2], [3, 1]]),
+        (control.ServiceAllocation(6, 2.5, 4, 1, 0.9), GAMMA),
+        (control.ServiceAllocation([50, 50], 30, 0.1, 1, 0.9), [stats.norm(10, 0.5)] * 2),
+        (
+            control.Problem(lambda x, a, w: x / 2, lambda x, a, w: w * x**0.5, (0, 1), (0, 0), 0.5),
+            GAMMA,
+        ),
+    ],
+)
+def test_a_pickled_policy_answers_new_questions_alike(problem, noise):
+    policy = control.solve(problem, noise)
+    copy = pickle.loads(pickle.dumps(policy))
+    assert copy.value(1e-4) == pytest.approx(policy.value(1e-4), rel=1e-9)
+
+
+SALES = pd.DataFrame({"tea": [1, 2, 2, 1], "jam": [7, 5, 6, 8]})
+SHORTAGE = pd.Series({"jam": 1.2, "tea": 40})
+
+
+def test_stocks_and_costs_are_matched_to_demand_by_label():
+    in_order = control.Inventory(10, 1, 0.5, [40, 1.2], 0.95)
+    clean, labelled = (control.learn(in_order, days) for days in (SALES.to_numpy(), SALES))
+    stock = pd.Series({"jam": 3, "tea": 0})
+    assert labelled.action(stock).tolist() == clean.action([0, 3]).tolist()
+    assert labelled.q(stock, stock) == clean.q([0, 3], [0, 3])
+    loss = control.regret(in_order, clean, SALES.to_numpy(), [0, 3])
+    assert control.regret(in_order, labelled, SALES[["jam", "tea"]], stock) == loss
+
+    costs = control.Inventory(pd.Series({"jam": 10, "tea": 10}), 1, 0.5, SHORTAGE[::-1], 0.95)
+    policy = control.learn(costs, SALES)
+    assert policy.labels == ("jam", "tea")
+    assert policy.value(stock[::-1]) == pytest.approx(clean.value([0, 3]))
+    assert control.regret(costs, policy, SALES, stock) == pytest.approx(loss)
+
+
+def test_a_policy_function_may_label_its_actions():
+    problem = control.Inventory(10, 1, 0.5, SHORTAGE, 0.95)
+    labelled = control.evaluate(problem, lambda x: pd.Series({"tea": 1, "jam": 6}), SALES, cells=8)
+    assert labelled == control.evaluate(problem, lambda x: [6, 1], SALES, cells=8)
+
+
+def test_labels_that_cannot_be_matched_are_refused():
+    problem = control.Inventory(10, 1, 0.5, SHORTAGE, 0.95)
+    with pytest.raises(ValueError, match="only one has .*'ham'"):
+        control.learn(problem, SALES.rename(columns={"jam": "ham"}))
+    other = control.learn(control.Inventory([10, 10], 1, 0.5, 4, 0.95), SALES)
+    with pytest.raises(ValueError, match="policy has the items"):
+        control.regret(problem, other, SALES)

@@ -161,3 +161,48 @@ def test_continuous_and_discrete_noises_stay_independent_and_in_order():
     problem = control.Problem(lambda x, a, w: x, reward, UNIT, (0, 0), 0.5)
     noise = [stats.gamma(2), stats.bernoulli(0.3), stats.norm(1, 2)]
     assert control.solve(problem, noise).value(0) == pytest.approx(2 * (0.6 + 5), rel=5e-3)
+
+
+def eat(actions, utility=np.sqrt):
+    def dynamics(x, a, w):
+        assert (a <= x).all(), "a forbidden action has no next state"
+        return x - a
+
+    def reward(x, a, w):
+        return np.where(a <= x, utility(a), -np.inf)
+
+    return control.Problem(dynamics, reward, (0, 3), actions, 0.5)
+
+
+def test_listed_and_forbidden_actions():
+    problem = eat(control.Choices([0, 1, 2, 3]))
+    policy = control.solve(problem, [0])
+    assert policy.action([0, 1, 2, 3]).tolist() == [0, 1, 1, 2]
+    assert policy.value(3) == pytest.approx(2**0.5 + 0.5)
+    assert policy.q(1, [1, 2]).tolist() == [pytest.approx(1), -np.inf]
+    assert control.regret(problem, np.floor, [0], 3) == pytest.approx(2**0.5 + 0.5 - 3**0.5)
+    with pytest.raises(ValueError, match="action 1.5 is not among the Choices"):
+        policy.q(3, 1.5)
+    for measure in (control.evaluate, control.regret):
+        with pytest.raises(ValueError, match="action 1.0 is not allowed in state 0.0"):
+            measure(problem, lambda x: 1, [0], 3)
+
+
+def test_choices_may_have_any_number_of_coordinates():
+    options = control.Choices(np.eye(5))
+    problem = control.Problem(lambda x, a, w: x, lambda x, a, w: a[:, 3] * w, UNIT, options, 0.5)
+    assert control.solve(problem, stats.expon()).action(0.2).tolist() == [0, 0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("actions", [(0, 3), control.Choices([0, 1])])
+def test_a_state_with_no_allowed_action_is_named(actions):
+    with pytest.raises(ValueError, match="no allowed action was found in state 0.0"):
+        control.solve(eat(actions, np.log), [0])
+
+
+def test_an_action_is_forbidden_if_any_outcome_forbids_it():
+    def reward(x, a, w):
+        return np.where(w <= a, -a, -np.inf)
+
+    problem = control.Problem(lambda x, a, w: x, reward, UNIT, (0, 2), 0.5)
+    assert control.solve(problem, stats.uniform()).action(0) == pytest.approx(1, abs=1e-3)

@@ -201,9 +201,13 @@ class Box(Actions):
         if guesses:
             trials = np.stack([actions, *map(self.project, guesses)], axis=1)
             actions, values, _ = pick(objective, states, trials)
-        if (lost := np.isinf(values)).any():
+        # Where the scan has hardly entered the allowed set, no line from it need lead inside.
+        if (
+            lost := np.isfinite(table).sum(axis=1) < max(len(self.directions(self._widths)), 1) ** 2
+        ).any():
             nooks = _for_each(states[lost], self._nooks())
-            actions[lost], values[lost], _ = pick(objective, states[lost], nooks)
+            trials = np.stack([actions[lost], pick(objective, states[lost], nooks)[0]], axis=1)
+            actions[lost], values[lost], _ = pick(objective, states[lost], trials)
         if np.isinf(values).any():
             return actions, values
         starts = np.vstack([states, states[others]]), np.vstack([actions, seconds])

@@ -21,7 +21,7 @@ BULK, SEVERE, GROWTH, SMALL_GRID = 0.9, 30, 2.5, 400
 STRIDE = 30
 # On a line a rule of this size costs little, and so aims POLISH times lower than it must,
 # since the error in an action is the square root of that in its value.
-CHEAP_RULE, POLISH = 192, 100
+CHEAP_RULE, POLISH = 256, 100
 # The search for all reachable states gives up beyond this many cases a step, steps, or nodes.
 MAX_CASES, MAX_STEPS, MAX_REACHED = 2**20, 128, 25_000
 # So many next states are searched for atoms.

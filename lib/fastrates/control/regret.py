@@ -10,7 +10,16 @@ from numpy.typing import ArrayLike
 
 from fastrates.control.actions import Strategy
 from fastrates.control.grid import inside, plain, representatives
-from fastrates.control.model import ROUGHER, TOLERANCE, Model, Solution, Tolerance, Visits
+from fastrates.control.model import (
+    ROUGHER,
+    TOLERANCE,
+    Labels,
+    Model,
+    Solution,
+    Tolerance,
+    Visits,
+    by_label,
+)
 from fastrates.control.policy import Policy
 from fastrates.control.solve import check_cells, check_tolerance, read_noise
 from fastrates.inputs import Array, finite, rows
@@ -216,13 +225,13 @@ def _parts(
     policies: Any = [policy]
     if len(parts) > 1:
         items = policy.items if isinstance(policy, Policy) else ()
-        policies = items or _separate(problem, _strategy(problem, policy, first), first)
+        policies = items or _separate(problem, _strategy(problem, policy, first, labels), first)
     starts = np.split(first, len(parts), axis=1)
     for (part, own), chosen, x in zip(parts, policies, starts, strict=True):
-        yield part, own, _strategy(part, chosen, x), x
+        yield part, own, _strategy(part, chosen, x, labels if len(parts) == 1 else None), x
 
 
-def _strategy(problem: Model, policy: AnyPolicy, start: Array) -> Strategy:
+def _strategy(problem: Model, policy: AnyPolicy, start: Array, labels: Labels) -> Strategy:
     """Make a policy map rows of states to rows of feasible actions."""
     if isinstance(policy, Policy):
         # The policy is made accurate from the start, and is then the same in every call.
@@ -230,7 +239,11 @@ def _strategy(problem: Model, policy: AnyPolicy, start: Array) -> Strategy:
             policy.action(plain(start))
         choose = partial(_greedy, policy.solution, policy.problem.states)
     elif callable(policy):
-        choose = partial(_called, policy, problem.actions.bounds.shape[1])
+
+        def ordered(states: Any) -> Any:
+            return by_label("the policy's action", policy(states), labels)
+
+        choose = partial(_called, ordered, problem.actions.bounds.shape[1])
     else:
         raise TypeError("policy must be a Policy, or a function from state to action")
     return lambda states: problem.actions.feasible("the policy's action", plain(choose(states)))
