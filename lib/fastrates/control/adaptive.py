@@ -34,7 +34,7 @@ from fastrates.control.model import (
 )
 from fastrates.control.optimise import pick
 from fastrates.control.quadrature import Quadrature, cloud_of
-from fastrates.control.refine import CHEAP_RULE, POLISH, RULE_SHARE, reachable, refinement
+from fastrates.control.refine import POLISH, RULE_SHARE, cheap_size, reachable, refinement
 from fastrates.control.residuals import Chain, Probe, refined_rule
 from fastrates.inputs import Array
 from fastrates.laws import Joint
@@ -173,7 +173,7 @@ def _finished(solution: Collocation, tolerance: float) -> Collocation:
 
 def _polished(solution: Collocation, probe: Probe, tolerance: float) -> Quadrature:
     """The probe's rule; on a line, made as accurate as it can be while it costs little."""
-    rule, cheap = probe.bellman.rule, CHEAP_RULE * (len(solution.grid.axes) == 1)
+    rule, cheap = probe.bellman.rule, cheap_size(probe)
     size = solution.mass @ solution.sizes / solution.mass.sum() + ROUND_OFF**2
     mass = solution.mass / (len(solution.focus) * size * SAFETY * tolerance)
     if len(rule.points) >= cheap or mass @ probe.of_rule <= 2 * RULE_SHARE / POLISH:

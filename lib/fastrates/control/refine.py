@@ -19,9 +19,9 @@ GRID_SHARE, RULE_SHARE, CLOUD_SHARE = 0.4, 0.25, 0.2
 BULK, SEVERE, GROWTH, SMALL_GRID = 0.9, 30, 2.5, 400
 # A rule's error is reduced at most this many times in a round, as the integrands will change.
 STRIDE = 30
-# On a line a rule of this size costs little, and so aims POLISH times lower than it must,
-# since the error in an action is the square root of that in its value.
-CHEAP_RULE, POLISH = 256, 100
+# On a line a rule of this size, for one noise or for several, costs little. So it aims POLISH times
+# lower than it must, since the error in an action is the square root of that in its value.
+CHEAP_RULE, POLISH = (192, 512), 100
 # The search for all reachable states gives up beyond this many cases a step, steps, or nodes.
 MAX_CASES, MAX_STEPS, MAX_REACHED = 2**20, 128, 25_000
 # So many next states are searched for atoms.
@@ -44,8 +44,14 @@ def refinement(estimate: Estimate, weights: Array) -> tuple[Grid, list[Quadratur
     return _next_grid(estimate, blame, np.append(weights, mass)), rules
 
 
+def cheap_size(probe: Probe) -> int:
+    """The size up to which the probe's rule costs little."""
+    noises = probe.bellman.rule.points.shape[1]
+    return CHEAP_RULE[noises > 1] if len(probe.grid.axes) == 1 else 0
+
+
 def _next_rule(probes: list[tuple[Probe, Array]], slack: float) -> Quadrature:
-    rule, cheap = probes[0][0].bellman.rule, CHEAP_RULE * (len(probes[0][0].grid.axes) == 1)
+    rule, cheap = probes[0][0].bellman.rule, cheap_size(probes[0][0])
     of_rule, of_cloud = np.sum([[p.of_rule, p.of_cloud] @ m for p, m in probes], axis=0) / slack
     if of_rule > RULE_SHARE / (POLISH / 2 if len(rule.points) < cheap else 1):
         goal = slack * max(RULE_SHARE / 2, of_cloud / 4, of_rule / STRIDE)
