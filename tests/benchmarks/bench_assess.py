@@ -1,7 +1,7 @@
 """Does `control.assess` tell the truth? Draw histories from known laws, and count.
 
 The method was settled on gamma(2), pareto(1.5) and Poisson demands of mean 1, 6 and 20. The panel
-below was listed afterwards.
+below was listed afterwards; its last case is built to defeat the estimate of regret.
 """
 
 import time
@@ -49,6 +49,8 @@ PANEL = {
     "lognormal with memory 0.5, 120 days": (*days(stats.lognorm(0.6, scale=20), 0.5), 120),
     "negative binomial with memory 0.8, 365 days": (*days(stats.nbinom(4, 0.15), 0.8), 365),
     "a weekly cycle with memory, 365 days": (*restaurant(), 365),
+    # Two levels are all but equally good, so the true regret is tiny, and no history can show it.
+    "Poisson 6.1, a near tie on purpose, 180 days": (*days(stats.poisson(6.1)), 180),
 }
 
 

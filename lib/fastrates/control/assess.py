@@ -52,6 +52,7 @@ class Assessment:
     regret : float
         Estimated mean regret :math:`V^* - V^\\pi` at the start, of a policy learnt from this many
         samples. It is a discounted total: times :math:`1 - \\gamma`, it is a loss per period.
+        It can be off severalfold if the noise takes only a few values.
     curve : RateFit or None
         Mean regret against the number of samples, or None if at some size no resample loses
         anything. Its slope and interval describe the law of this history.
