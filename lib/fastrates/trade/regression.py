@@ -93,6 +93,7 @@ class Design:
 
     def _principal(self, centre: Array, ranges: Array) -> tuple[Array, Array]:
         """Directions along which the contexts are uncorrelated, and the spread along each."""
+        # A column that varies only in its last digit or two is constant.
         ranges = np.where(ranges > 10 * STORED * np.abs(self.origin), ranges, 0)
         units = np.where(ranges > 0, ranges, np.where(self.origin, STORED * np.abs(self.origin), 1))
         axes, spreads, live = np.eye(len(units)), np.zeros(len(units)), np.flatnonzero(ranges)

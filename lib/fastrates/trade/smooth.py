@@ -149,7 +149,9 @@ def _step(
 ) -> tuple[Series, float, float]:
     """One reweighted step on Huber's loss. Returns the fit, its freedom and the threshold."""
     residuals = valuations - pilot(contexts)
-    threshold = max(1.4 * clipping.typical(residuals), clipping.noise_scale(residuals), RESOLUTION)
+    # Under normal noise, the median gap is about this multiple of the median residual.
+    misfit = 1.4 * clipping.typical(residuals)
+    threshold = max(misfit, clipping.noise_scale(residuals), RESOLUTION)
     threshold *= clipping.best_threshold(residuals / threshold, freedom, lowest=0)
     clipped = residuals.clip(-threshold, threshold)
     inside = np.mean(np.abs(residuals) <= threshold)
