@@ -75,7 +75,16 @@ def contradictory_definitions(p):
     )
 
 
+def hidden_exponential(p):
+    return p.have("Sum((i - 2)*exp(i), (i, 1, 3)) == 0", [p.assume("h", "exp(y) > 1")])
+
+
 INVALID = [
+    hidden_exponential,
+    lambda p: p.have("finite(Integral(s**(-3/2), (s, 0, 1)))", [p.assume("h", "sqrt(y) <= 1")]),
+    lambda p: p.sum(p.have("1 <= 0", [p.suppose("n <= n - 1")]), ("n", 1, "n - 1")),
+    lambda p: p.integrate(p.have("1 <= 0", [p.suppose("0 < t < t")]), ("t", 0, "t")),
+    lambda p: p.have("finite(2*Expect(X))"),
     escaping_case,
     generalising_an_assumption,
     random_constant_under_a_mean,
@@ -128,6 +137,9 @@ def test_an_invalid_derivation_fails(proof, derivation):
         (lambda p: p.have("x + 1"), TypeError, "needs a statement"),
         (lambda p: p.have(sp.Symbol("x") > 0.5), TypeError, "not exact"),
         (lambda p: p.at(p.have("k**2 >= k"), k="1/2"), ValueError, "k is an integer"),
+        (lambda p: p.have("finite(y)"), ValueError, "write out the mean"),
+        (lambda p: p.let("n", "1/2"), ValueError, "n is an integer"),
+        (lambda p: [p.let("a", "b + 1"), p.let("b", "a + 1")], ValueError, "defined by itself"),
         (lambda p: p.let("u", "u + 1"), ValueError, "defined by itself"),
         (lambda p: p.use("book Markof"), ValueError, "nearest: 'book Markov'"),
         (lambda p: p.use("book Markov", put={"z": 1}), ValueError, "no variable z"),

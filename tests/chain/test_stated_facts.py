@@ -4,6 +4,7 @@ import random
 from fractions import Fraction
 from itertools import product
 
+import numpy as np
 import pytest
 import sympy as sp
 from finite_models import GRID, Law, any_function, any_law, samples, value
@@ -69,6 +70,44 @@ def with_cluster(rng):
     return points | {"d": lambda a, b: abs(a - b), "index": lambda *_: 1, "c": 8, "alpha": 1}
 
 
+def two_states(rng):
+    """Two states and two actions. A policy is its pair of actions, and values are solved for."""
+    reward, move = any_function(rng.random()), any_function(rng.random(), [0, 1])
+    law, policies = any_law(rng), list(product([0, 1], repeat=2))
+
+    def worth(policy):
+        moves = [
+            [law.mean(lambda w, z=z, y=y: move(z, w) == y) for y in (0, 1)]
+            for z in enumerate(policy)
+        ]
+        rewards = [law.mean(lambda w, z=z: reward(z, w)) for z in enumerate(policy)]
+        return np.linalg.solve(np.eye(2) - np.array(moves, float) / 2, np.array(rewards, float))
+
+    values = {policy: worth(policy) for policy in policies}
+    best = [0, 0]
+    for _ in range(50):
+        best = [
+            max(
+                law.mean(lambda w, z=(x, a), v=best: reward(z, w) + v[move(z, w)] / 2)
+                for a in (0, 1)
+            )
+            for x in (0, 1)
+        ]
+    ranges = {"all x": [0, 1], "all a": [0, 1], "all pol": policies, "all z": policies}
+    rules_of = {"all h": [policy.__getitem__ for policy in policies], "act": lambda pol, x: pol[x]}
+    model = {
+        "r": reward,
+        "f": move,
+        "psi": law,
+        "gamma": HALF,
+        "K": 4,
+        "c": 4,
+        "V": best.__getitem__,
+    }
+    model |= {"pair": lambda *z: z, "next": lambda pol, *_: pol, "U": lambda pol, x: values[pol][x]}
+    return ranges | rules_of | model
+
+
 # What a statement needs beyond random numbers and functions, for its hypotheses to hold.
 MODELS = {
     "series": lambda rng: {"f": lambda i: HALF**i},
@@ -76,6 +115,7 @@ MODELS = {
     "shifted limit": converging,
     "geometric convergence": lambda rng: (m := converging(rng)) | {"g": HALF, "c": m["size"] / 2},
     "extreme value": with_cluster,
+    "Bellman": two_states,
     "conditioning": lambda rng: (m := conditioned(rng)) | {"nu": lambda o: m["nu"]},
     "conditioning, nonnegative": lambda rng: (m := conditioned(rng)) | {"nu": lambda o: m["nu"]},
     "law": conditioned,

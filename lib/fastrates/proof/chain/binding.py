@@ -8,7 +8,17 @@ from typing import Any
 
 import sympy as sp
 
-from fastrates.proof.chain.terms import Binder, Call, Constant, Function, Total, Value
+from fastrates.proof.chain.terms import (
+    Binder,
+    Call,
+    Constant,
+    Finite,
+    Function,
+    Operator,
+    Sup,
+    Total,
+    Value,
+)
 from fastrates.proof.verbatim import build
 
 remembered = lru_cache(maxsize=1 << 16)
@@ -77,6 +87,8 @@ def _substitute(expr: sp.Basic, pairs: tuple[tuple[sp.Symbol, Value], ...]) -> s
     pairs = tuple(pair for pair in pairs if pair[0] in free(expr))
     if not pairs:
         return expr
+    if isinstance(expr, Finite) and not isinstance(expr.args[0], Operator | Sup):
+        raise ValueError("only a mean, sum, integral, limit or supremum can be said to exist")
     if expr.is_Symbol:
         if isinstance(pairs[0][1], Function):
             raise ValueError(f"{expr} is a number, so a function cannot be put for it")

@@ -15,6 +15,7 @@ from fastrates.proof.chain.terms import (
     OUTCOME,
     Binder,
     Call,
+    Finite,
     Function,
     Mean,
     Value,
@@ -123,6 +124,8 @@ def rewritten(fact: Fact, old: sp.Expr, new: sp.Expr, equation: Fact) -> Fact:
         if isinstance(expr, sp.Expr) and key(expr) == key(old):
             return hole
         if not expr.args or (isinstance(expr, Binder) and expr.args[0] in free(old)):
+            return expr
+        if isinstance(expr, Finite) and key(expr.args[0]) == key(old):
             return expr
         named = isinstance(expr, Binder | Call)
         return build(expr.func, *expr.args[:named], *map(cleared, expr.args[named:]))

@@ -75,7 +75,13 @@ class Opaque:
         return symbol
 
     def _keeps(self, term: sp.Basic) -> bool:
-        return self._needs is not None and key(term) not in self._symbols and is_explicit(term)
+        # A hidden part may vary with the term's own variable, so no constant can stand for it.
+        return (
+            not self.hidden
+            and self._needs is not None
+            and key(term) not in self._symbols
+            and is_explicit(term)
+        )
 
     def _kept(self, term: Operator) -> sp.Expr:
         """Write the term in SymPy's way, and ask the checker to show too that it means the same."""

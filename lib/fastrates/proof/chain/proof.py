@@ -106,8 +106,10 @@ class Proof:
         """Define a name, as in ``let("loss(x)", "x**2")``. A step that cites it writes it out."""
         head, *names = _listed(re.sub(r"[()]", " ", name))
         parameters, body = self._language.function(names, value)
-        if head in {symbol.name for symbol in free(body)}:
+        if head in self._tactics.names_behind(body):
             raise ValueError(f"{head} is defined by itself; state a recursion with assume")
+        if self._language.symbol(head).is_integer and not is_whole(body):
+            raise ValueError(f"{head} is an integer, and {value} may not be; floor() is one")
         if OUTCOME in free(body):
             self._language.random.add(head)
             parameters += (OUTCOME,)

@@ -26,6 +26,7 @@ from fastrates.proof.chain.terms import (
     Independent,
     Lim,
     Mean,
+    Operator,
     Seq,
     Spelt,
     Sup,
@@ -185,8 +186,11 @@ class Language:
                     f"the ends of a sum must be integers: list them in integers: {expr}"
                 )
             return expr.func(x, *below, *ends)
-        if isinstance(expr, sp.Lt) and expr.args[1] is sp.oo and asserted:
-            return existence(*outermost(inner(expr.args[0]), Term))
+        if isinstance(expr, Finite) or (isinstance(expr, sp.Lt) and expr.args[1] is sp.oo):
+            term = self._convert(expr.args[0], bound)
+            if not (parts := list(outermost(term, Operator | Sup))):
+                raise ValueError(f"write out the mean, sum, integral or limit in {expr.args[0]}")
+            return conjunction(*map(Finite, parts))
         if isinstance(expr, sp.Rel):
             relation = build(expr.func, *map(inner, expr.args))
             exist = dict.fromkeys(outermost(relation, Term)) if asserted else {}

@@ -146,6 +146,7 @@ class Report:
         whole = sorted(p.name for p in fact.premises if p.kind != "definition")
         if whole or any(source.kind == "argued" for source in fact.sources - _sources(result)):
             raise StepFailed(f"an example may rest on definitions alone, not on {whole or 'a gap'}")
+        self._in_order(fact)
         item = re.sub(r" \([ivx]+\).*", "", result.removeprefix(f"{self.paper} "))
         self._publish([item], "proved", says, "", "", "", None, example=result)
         return fact

@@ -14,7 +14,7 @@ import sympy as sp
 
 from fastrates.proof import checker
 from fastrates.proof.chain import terms
-from fastrates.proof.chain.binding import free, is_variable, key, substitute
+from fastrates.proof.chain.binding import free, is_variable, is_whole, key, substitute
 from fastrates.proof.chain.display import Notation
 from fastrates.proof.chain.opaque import Opaque, questions
 from fastrates.proof.chain.reading import closed_formula, plainly, tidied, written
@@ -168,7 +168,7 @@ def is_evident(goal: sp.Basic, known: dict) -> bool:
         return key(goal) in known or any(all(is_evident(s, known) for s in o) for o in options)
     if isinstance(goal, sp.Eq | sp.Le | sp.Ge) and key(goal.args[0]) == key(goal.args[1]):
         return True
-    return key(goal) in known or (isinstance(goal, Finite) and not terms.may_not_exist(*goal.args))
+    return key(goal) in known or (isinstance(goal, Finite) and terms.is_finite_sum(*goal.args))
 
 
 def discharge(fact: Fact, premise: Premise) -> Fact:
@@ -216,6 +216,8 @@ def induction(statement: sp.Basic, n: sp.Symbol, start: sp.Expr) -> Fact:
 
 
 def _throughout(term: Operator, *relations: sp.Basic) -> sp.Basic:
+    x, ends = term.args[0], term.args[2:] if isinstance(term, terms.OverInterval) else ()
+    _require(all(x not in free(end) for end in ends), f"{x} is in its own range: rename it")
     return ForAll(term.args[0], implication(term.range, conjunction(*relations)))
 
 
@@ -251,6 +253,8 @@ def restricted(whole: Mean, event: sp.Basic) -> Fact:
 
 def linear(term: Operator, pieces: Sequence[tuple[sp.Expr, sp.Expr]]) -> Fact:
     """The operator of a weighted sum is the weighted sum of the operators, if those exist."""
+    ends = term.args[2:] if terms.is_finite_sum(term) else ()
+    _require(all(map(is_whole, ends)), "the ends of a sum must be integers")
     products = [build(sp.Mul, weight, piece) for weight, piece in pieces]
     _require(key(terms.added(products)) == key(term.args[1]), "the pieces do not add up")
     _require(all(term.args[0] not in free(weight) for weight, _ in pieces), "a weight varies")

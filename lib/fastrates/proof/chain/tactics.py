@@ -72,6 +72,12 @@ class Tactics:
                 symbols |= free(definition.value)
         return found
 
+    def names_behind(self, expr: sp.Basic) -> set[str]:
+        """Name the symbols of an expression, and those of their definitions at any depth."""
+        names = {symbol.name for symbol in free(expr)}
+        meanings = [self.definitions[name].value for name in names if name in self.definitions]
+        return names.union(*map(self.names_behind, meanings))
+
     def prove(self, goal: sp.Basic, facts: Sequence[Fact]) -> Fact:
         """Return the goal as a fact, or raise StepFailed."""
         facts = [*facts, *map(rules.assume, moves.suppositions(facts))]

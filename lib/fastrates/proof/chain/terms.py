@@ -244,10 +244,12 @@ def is_indicator(expr: sp.Basic) -> bool:
     return [pair.args[0] for pair in expr.args] == [1, 0] and expr.args[1].args[1] is sp.true
 
 
+def is_finite_sum(term: sp.Basic) -> bool:
+    return isinstance(term, Total) and term.length is not None
+
+
 def may_not_exist(term: sp.Basic) -> bool:
-    return isinstance(term, Operator | Sup) and not (
-        isinstance(term, Total) and term.size is not None
-    )
+    return isinstance(term, Operator | Sup) and not is_finite_sum(term)
 
 
 def existence(*terms: sp.Basic) -> sp.Basic:
