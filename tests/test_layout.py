@@ -97,7 +97,6 @@ def test_the_checker_needs_neither_scipy_nor_matplotlib():
             assert not packages & {"scipy", "matplotlib"}, module
 
 
-@pytest.mark.xfail(reason="the supervisor and its worker import each other")
 def test_there_is_no_cycle():
     assert find_cycle(TREES) is None
 

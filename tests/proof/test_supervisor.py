@@ -77,6 +77,15 @@ def test_a_worker_that_died_while_idle_is_replaced():
     assert check("x^2 >= 0")
 
 
+def test_one_worker_serves_many_claims_in_steady_memory():
+    assert check("x^2 + 1 > x")
+    worker = supervisor._pool.idle[-1]
+    before = worker.process.memory_info().rss
+    assert all(check(f"x^2 + {n} > x") for n in range(2, 60))
+    assert supervisor._pool.idle[-1] is worker
+    assert worker.process.memory_info().rss < before + 10**8
+
+
 def test_a_worker_that_cannot_start_says_why(monkeypatch):
     monkeypatch.setattr(supervisor, "_pool", supervisor._Pool())
     monkeypatch.setattr(supervisor, "_START", "import no_such_solver")

@@ -9,6 +9,7 @@ import sympy as sp
 from sympy.logic.boolalg import BooleanAtom
 
 from fastrates.proof import supervisor, typeset, wire
+from fastrates.proof.job import Job
 from fastrates.proof.question import Question, ask, exact
 from fastrates.proof.text import Integers, Names, parse, write
 from fastrates.proof.verbatim import free_symbols
@@ -175,7 +176,7 @@ def _decide(question: Question, vacuous: bool) -> Verdict:
 
 
 def _run(question: Question, **how: Any) -> tuple[Any, dict[Any, sp.Basic] | None, str]:
-    job = supervisor.Job(question.claim, question.where, question.symbols, SECONDS, **how)
+    job = Job(question.claim, question.where, question.symbols, SECONDS, **how)
     return supervisor.run(job)
 
 

@@ -11,16 +11,14 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import sympy as sp
 
 from fastrates.proof import wire
+from fastrates.proof.job import GRACE, Job
 
-# CPU seconds past a job's own budget, in which the rules may still notice that it has run out.
-GRACE = 1.0
 MAX_BYTES = 10**9
 # More threads than this wait their turn, which bounds the memory of all workers together.
 MAX_WORKERS = 4
@@ -34,20 +32,13 @@ _START = (
     "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
     "from fastrates.proof.worker import serve; serve()"
 )
-# Sets then have the same order in every run, and no idle BLAS thread spends the budget.
-_ENVIRONMENT = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
-
-
-@dataclass(frozen=True)
-class Job:
-    """A claim to decide in so many seconds of CPU time; or, with a `point`, to evaluate there."""
-
-    claim: sp.Basic
-    where: tuple[sp.Basic, ...]
-    symbols: list[sp.Symbol]
-    seconds: float
-    vacuous: bool = False
-    point: dict[Any, sp.Basic] | None = None
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",  # sets have the same order in every run
+    "OPENBLAS_NUM_THREADS": "1",  # no idle thread spends the budget
+    # glibc keeps one z3 context's memory for the next, which halves the time of an easy claim.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
+}
 
 
 class _Stopped(Exception):

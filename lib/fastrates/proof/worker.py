@@ -1,5 +1,6 @@
 """The process in which inquiries run, so that one can always be ended. See ``supervisor``."""
 
+import gc
 import os
 import pickle
 import queue
@@ -12,7 +13,7 @@ from fastrates.proof import wire
 from fastrates.proof.core.language import bare
 from fastrates.proof.core.points import Undecided
 from fastrates.proof.inquiry import Inquiry, Outcome
-from fastrates.proof.supervisor import GRACE, Job
+from fastrates.proof.job import GRACE, Job
 
 # SymPy takes several frames for each of a claim's levels.
 _FRAMES = 4000
@@ -20,6 +21,8 @@ _FRAMES = 4000
 
 def work(job: Job) -> Outcome:
     """Decide the claim, or verify that the job's point refutes it."""
+    # The last inquiry's z3 context is 17 MB that the collector takes for one small object.
+    gc.collect(1)
     try:
         inquiry = Inquiry(job.claim, job.where, job.symbols, job.seconds)
         if job.point is None:
