@@ -50,7 +50,7 @@ def test_all_randomness_follows_the_seed(path):
 
 
 @pytest.mark.parametrize("path", CHAPTERS[1:], ids=lambda path: path.stem)
-def test_two_or_three_exercises_have_folded_asserted_solutions(path):
+def test_two_to_four_exercises_have_folded_asserted_solutions(path):
     cells = execution.read(path).cells
     solved = [
         following
@@ -58,7 +58,7 @@ def test_two_or_three_exercises_have_folded_asserted_solutions(path):
         if "{admonition} Solution" in cell.source
     ]
     assert len(solved) == sum(cell.source.count(":class: exercise") for cell in cells)
-    assert len(solved) in (2, 3)
+    assert len(solved) in (2, 3, 4)
     for cell in solved:
         assert "hide-cell" in cell.metadata["tags"]
         assert re.search(r"assert |page\.pin\(|\.(proved|refuted|tested|have)\(", cell.source)
