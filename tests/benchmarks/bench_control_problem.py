@@ -22,8 +22,9 @@ from fastrates import control
 
 KNOWN = runpy.run_path(str(Path(__file__).parents[1] / "control" / "panel.py"))
 LINE = (1, 1, 1, 0.95, 30, 10)
+WIDE_LINE = (1, 1, 1, 0.95, 100, 10)
 PLANE = ([[1, 0.5], [0, 1]], [[0], [1]], 0.2, 0.9, 5, 5)
-ACCURACY, PLANE_CELLS = 0.001, 104
+ACCURACY, PLANE_CELLS = 0.001, 100
 SECONDS = {1: 0.5, 2: 3, 3: 20}
 
 
@@ -106,7 +107,8 @@ def panel(title, cases):
 def measure() -> list[dict]:
     peer_result(20, LINE)
     return [
-        compare("on a line", LINE, range(400, 1600, 50), ">= 10"),
+        compare("on a line, box 30", LINE, range(400, 1600, 50), ">= 10"),
+        compare("on a line, box 100", WIDE_LINE, range(1800, 4000, 150), ">= 10"),
         compare("in the plane", PLANE, [PLANE_CELLS], ">= 100"),
         *panel("Panel", KNOWN["PANEL"]),
         *panel("Blind", KNOWN["BLIND"]),

@@ -130,12 +130,14 @@ def solve_on_grid(
     tolerance: float,
     start: Array | None = None,
 ) -> Any:
-    """A first solution, on `cells` even cells an axis or on a grid that follows the questions."""
+    """A first solution, on `cells` even cells an axis or on a grid that follows the questions.
+
+    With a `start`, no work is spent on other states.
+    """
     width = problem.states.shape[1]
     check_size(cells or 1, width)
-    grid = Grid(
-        even_axes(problem.states, min(cells or MAX_NODES, FIRST_CELLS[width])), 1 if cells else 2
-    )
+    first = min(cells or MAX_NODES, FIRST_CELLS[width])
+    grid = Grid(even_axes(problem.states, first), 1 if cells else 2)
     rules = [Quadrature.of(law, *FIRST_RULE[width]) for law in laws]
     everywhere, precision = spread(problem.states, 16), PRECISION * tolerance
     solution = Collocation(problem, grid, rules, everywhere, bool(cells), precision)
@@ -150,17 +152,12 @@ def solve_on_grid(
     if changes != {"rules": rules}:
         solution = replace(solution, start=solution, **changes)
     solution = _finished(solution, tolerance)
-    if cells:
-        return (
-            Refinable(solution)
-            .answer(everywhere if start is None else start, None, Tolerance(tolerance))
-            .solution
-        )
     if start is not None:
         return Refinable(solution)
-    *_, last = _ladder(
-        solution, _Question(focus, None, Tolerance(tolerance), HEAD_START * MAX_WORK)
-    )
+    if cells:
+        return Refinable(solution).answer(everywhere, None, Tolerance(tolerance)).solution
+    question = _Question(focus, None, Tolerance(tolerance), HEAD_START * MAX_WORK)
+    *_, last = _ladder(solution, question)
     return Refinable(last.estimate.solution, last.previous)
 
 

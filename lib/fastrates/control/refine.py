@@ -84,7 +84,7 @@ def _next_grid(estimate: Estimate, blame: Array, mass: Array) -> Grid:
             extra.append(np.append(np.interp(positions, np.arange(len(axis)), axis), landed))
         return grid.joined(extra)
 
-    last = np.searchsorted(ranked.cumsum(), min(BULK * total, total - GRID_SHARE / 4))
+    last = np.searchsorted(ranked.cumsum(), min(BULK * total, total - GRID_SHARE / 2))
     finer = cut(ranked[last], SEVERE if grid.degree == 2 else 1)
     while finer.size > max(GROWTH * grid.size, SMALL_GRID) and last >= 0:
         finer, last = cut(ranked[last], np.inf), last * 3 // 4 if last else -1

@@ -111,7 +111,9 @@ def _regret(
         if best.final:
             return abs(total)
         x, a, weights = _typical(best, visits)
-        pairs = np.vstack([start, x, x]), np.vstack([best.greedy(np.vstack([start, x])), a])
+        pairs = x, a
+        if not cells:
+            pairs = np.vstack([start, x, x]), np.vstack([best.greedy(np.vstack([start, x])), a])
         if (better := best.answer(*pairs, tolerance).solution) is not best:
             best = better
             continue
