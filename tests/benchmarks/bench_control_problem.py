@@ -24,7 +24,7 @@ KNOWN = runpy.run_path(str(Path(__file__).parents[1] / "control" / "panel.py"))
 LINE = (1, 1, 1, 0.95, 30, 10)
 WIDE_LINE = (1, 1, 1, 0.95, 100, 10)
 PLANE = ([[1, 0.5], [0, 1]], [[0], [1]], 0.2, 0.9, 5, 5)
-ACCURACY, PLANE_CELLS = 0.001, 100
+ACCURACY, PLANE_CELLS = 0.001, 106
 SECONDS = {1: 0.5, 2: 3, 3: 20}
 
 
