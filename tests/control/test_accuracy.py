@@ -107,3 +107,9 @@ def test_a_server_agrees_with_the_same_problem_written_by_hand():
     )
     ours, theirs = (control.solve(p, arrivals).value([0, 3, 40]) for p in (server, by_hand))
     assert ours == pytest.approx(theirs, rel=0.005)
+
+
+def test_a_fixed_grid_in_the_plane_gets_a_rule_that_it_can_afford():
+    problem, noise, value = known.regulator(np.eye(2) / 2, np.eye(2), 0.3, 0.9, 2, 1)
+    policy = control.solve(problem, noise, cells=24)
+    assert 0.02 < abs(policy.value(0) - value(0)) < policy.error(0) < 0.3

@@ -32,7 +32,8 @@ REPLICATES = 4
 # Each noise is drawn as a normal score with this deviation, and weighted back. One noise then
 # reaches probabilities of 1e-15 at the first size. With many, wide draws would be wasted.
 WIDEST, WIDENING = 2.4, 3
-MAX_POINTS = 2**13
+# A rule grows at most this many times at once, lest it overshoot a budget that it could have met.
+MAX_POINTS, GROWTH = 2**13, 5
 
 
 class Cloud(NamedTuple):
@@ -156,7 +157,8 @@ class Quadrature:
         cells, cuts = self._cells.copy(), self._cuts.copy()
         errors = np.array([_error(self.cloud, cell, table) for cell in cells])
         size = len(self.points)
-        while size < MAX_POINTS:
+        most = min(max(GROWTH * size, cheap), MAX_POINTS)
+        while size < most:
             total = np.maximum(np.abs(errors.sum(axis=0)), np.linalg.norm(errors, axis=0))
             excess = np.maximum(total - excused, 0)
             if importance @ excess <= (goal if size >= cheap else hope):
