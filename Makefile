@@ -53,6 +53,7 @@ bench: .venv/peers $(if $(filter in_page,$(or $(ONLY),in_page)),site)
 
 mutants: $(READY)
 	$(BIN)/python tests/mutants/run.py
+	$(BIN)/python tests/mutants/derivations.py
 
 seeds: $(READY)
 	$(BIN)/python book/_ext/notebooks.py seeds $(NB)

@@ -158,6 +158,7 @@ def test_another_likely_meaning_is_mentioned(claim, where, remark):
         ("Limit(x, x, 0, §1) > 0", "for the side"),
         ("x > 0§, y > 0", "join statements"),
         ("n!§! > 0", "double factorial"),
+        ("n§!=n*(n-1)!", "reads two ways"),
         ("x > §1e99999999999", "digits"),
         ("§density(f, mean=0) and x > 0", "hypothesis of its own"),
         ("__import__(§'os').system('true')", "expected a number"),

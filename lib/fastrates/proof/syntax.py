@@ -106,6 +106,8 @@ def tokens(source: str) -> list[Node]:
     """Split the text into numbers, names and signs, and mark its end."""
     if len(source) > MAX_LENGTH:
         raise mistake(source, MAX_LENGTH, f"the text is longer than {MAX_LENGTH:,} characters")
+    if (tight := re.search(r"(?<=[\w)])!=", source)) and re.search("!(?!=)", source):
+        raise mistake(source, tight.start(), "this reads two ways: write n! == m, or n != m")
     found = []
     for match in _TOKEN.finditer(source):
         kind, text = str(match.lastgroup), match[0]
