@@ -48,6 +48,29 @@ def likelihoods(rng):
     return {"mu": mu, "nu": nu, "r": lambda w: ratio.get(w, 1), "f": f}
 
 
+def distance_apart(rng):
+    model = likelihoods(rng)
+    masses = zip(model["mu"], model["nu"], strict=True)
+    distance = sum(max(above - below, 0) for (_, above), (_, below) in masses)
+    best_test = {"f": lambda s: int(model["r"](s[0]) > 1), "all s": [(x,) for x in GRID]}
+    return model | best_test | {"c": 1, "e": distance}
+
+
+def three_coins(rng):
+    """The loss is any function, and g is the least that it adds up to over a pair."""
+    corners = list(product([0, 1], repeat=3))
+    loss, coin = any_function(rng.random(), [1, 2]), any_function(rng.random(), [1, 2, 3])
+
+    def flipped(s, j):
+        return tuple(1 - side if i == j else side for i, side in enumerate(s, 1))
+
+    def least(x):
+        return min(loss(s, x) + loss(flipped(s, coin(x)), x) for s in corners)
+
+    ranges = {"all s": corners, "all t": corners, "all j": [1, 2, 3]}
+    return ranges | {"f": loss, "J": coin, "g": least, "c": 2}
+
+
 def conditioned(rng):
     law = any_law(rng)
     own = {
@@ -123,6 +146,8 @@ MODELS = {
     "mix": lambda rng: {"mu": any_law(rng)},
     "layer cake": lambda rng: {"X": any_function(rng.random(), GRID[4:])},
     "Pinsker": likelihoods,
+    "coupling": distance_apart,
+    "Assouad": three_coins,
     "operator norm": lambda rng: unit_vectors(rng) | {"a": 3, "b": 3},
     "matrix Hoeffding": in_the_ball,
     "thinning": lambda rng: {
@@ -177,6 +202,8 @@ def test_the_list_is_short_and_sourced():
     ("name", "right", "wrong"),
     [
         ("Pinsker", "2 * (Mean", "8 * (Mean"),
+        ("coupling", "c * n * e", "c * n * e / 2"),
+        ("Assouad", "nu) / 2", "nu)"),
         ("von Bahr-Esseen", "2 * n", "1/2 * n"),
         ("last term", "+ f(b)", "+ f(a)"),
         ("one draw", "i <= b", "i <= b + 1"),
