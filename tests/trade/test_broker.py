@@ -73,11 +73,23 @@ def test_a_broker_matches_names_however_they_come():
     for context in (row, pd.Series(row), pd.DataFrame([row]), [5, 2]):
         assert broker.price(context) == pytest.approx(55)
         broker.update(55, 55)
+    for context in (row, pd.Series(row), pd.DataFrame([row]), pd.DataFrame([row]).iloc[0]):
+        assert broker.rule(context) == pytest.approx([55])
     assert broker.rule.coefficients == pytest.approx({"size": 10, "age": -1})
     assert broker.rule.intercept == pytest.approx(7)
     for context in ({"size": 1, "rooms": 2}, pd.Series({"size": 1, "rooms": 2})):
         with pytest.raises(ValueError, match="rooms"):
             broker.price(context)
+        with pytest.raises(ValueError, match="rooms"):
+            broker.rule(context)
+
+
+def test_a_rule_tells_a_row_from_a_column_when_names_are_numbers():
+    column, table = pd.Series([1.0, 2, 3]), pd.DataFrame([[1.0, 0], [0, 1]])
+    rule = trade.replay(trade.LeastSquares(), column, 2 * column, 2 * column).rule
+    assert_allclose(rule(column), [2, 4, 6])
+    rule = trade.replay(trade.LeastSquares(), table, [3, 5], [3, 5]).rule
+    assert_allclose(rule(table.iloc[1]), [5])
 
 
 def test_a_broker_copies_the_context_that_it_priced():
@@ -120,6 +132,8 @@ def test_only_a_linear_rule_has_coefficients():
     assert trade.replay(trade.LeastSquares(), [2], [4], [4]).rule.coefficients == {0: 2}
     with pytest.raises(AttributeError, match="linear"):
         _ = trade.replay(trade.TwoStage(1.5, 1), *flats()).rule.coefficients
+    with pytest.raises(AttributeError, match="no coefficients yet"):
+        _ = trade.Broker(trade.Adaptive(), 10).rule.coefficients
 
 
 @pytest.mark.parametrize("learner", LEARNERS, ids=named)

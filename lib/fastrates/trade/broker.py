@@ -120,10 +120,17 @@ def _post(rule: Rule, contexts: Array) -> Array:
     return one_each("the learner's prices", rule(read_only(contexts)), contexts)
 
 
+def _by_name(name: str, context: Mapping[Any, Any], names: tuple[Any, ...]) -> list[float]:
+    if set(context) != set(names):
+        raise ValueError(f"{name} must have the names {list(names)}, got {list(context)}")
+    return [number(f"{name}[{key!r}]", context[key]) for key in names]
+
+
 class FittedRule:
     """A learner's rule, as `replay` and `Broker` hand it out. Call it on contexts to price them.
 
-    The columns of a frame are matched by name to those that it was fitted to.
+    The columns of a frame are matched by name to those that it was fitted to. A dict, or one
+    row of a frame, is one context.
 
     Examples
     --------
@@ -142,10 +149,17 @@ class FittedRule:
         self._rule, self._width, self._names = rule, width, names
 
     def __call__(self, contexts: Any) -> Array:
-        if labels_of(contexts) is not None and contexts.ndim == 1:
-            contexts = contexts.to_frame()
+        if isinstance(contexts, Mapping):
+            contexts = [_by_name("contexts", contexts, self._names or tuple(contexts))]
+        elif (labels := labels_of(contexts)) is not None and contexts.ndim == 1:
+            contexts = contexts.to_frame().T if self._is_row(labels) else contexts.to_frame()
         matched = in_order("contexts", contexts, self._names, "the log's columns")
         return _post(self._rule, rows("contexts", matched, self._width))
+
+    def _is_row(self, index: tuple[Any, ...]) -> bool:
+        # A column's index may share numbers with the columns' names by chance, but not words.
+        names = set(self._names or ())
+        return names == set(index) or any(isinstance(n, str) for n in names.intersection(index))
 
     @property
     def coefficients(self) -> dict[Any, float]:
@@ -159,6 +173,8 @@ class FittedRule:
         return self._linear().intercept
 
     def _linear(self) -> LinearRule:
+        if self._rule is _opening_rule:
+            raise AttributeError("no coefficients yet: the learner has not been fitted to a round")
         if not isinstance(self._rule, LinearRule):
             raise AttributeError("only a rule fitted by a linear learner has coefficients")
         return self._rule
@@ -220,9 +236,7 @@ class Broker:
         names = self._names
         if isinstance(context, Mapping):
             names = names or tuple(context)
-            if set(context) != set(names):
-                raise ValueError(f"context must have the names {list(names)}, got {list(context)}")
-            context = [number(f"context[{name!r}]", context[name]) for name in names]
+            context = _by_name("context", context, names)
         else:
             context = in_order("context", context, names, "the earlier contexts")
             names = names or labels_of(context)
