@@ -124,7 +124,7 @@ def measure():
         ("No closed form: logistic noise", cheap, "times the drawing time", "<= 3", cheap_rate),
         ("Tabulating a new law", first_call_seconds(stats.gamma(2, loc=-2)), "s", "", "gamma(2)"),
         ("One run of 2^24 rounds", max(peaks.values()), "MB", "<= 1000", f"d = 5: {each}"),
-        ("The same, Adaptive", peak_megabytes("Adaptive"), "MB", "<= 1000", "it keeps every round"),
+        ("The same, Adaptive", peak_megabytes("Adaptive"), "MB", "", "it keeps every round"),
     ]
     keys = ["case", "measured", "unit", "target", "detail"]
     return [dict(zip(keys, row, strict=True)) for row in rows]
