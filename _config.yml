@@ -27,6 +27,7 @@ sphinx:
     in_page: book/_ext
   config:
     autodoc_typehints: none
+    autodoc_inherit_docstrings: false
     autodoc_member_order: bysource
     # Docstrings name types in words, such as ndarray, which have no page to link to.
     nitpick_ignore_regex: [["py:.*", ".*"]]
