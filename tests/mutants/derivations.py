@@ -94,7 +94,9 @@ def mutate(path):
     if not any(".conclude(" in source for source in sources):
         return
     namespace = {"__name__": "__main__", "print": lambda *_, **__: None}
-    conclusions = first_run(sources, namespace)
+    with patch.object(Report, "gap", autospec=True, side_effect=Report.gap) as gaps:
+        conclusions = first_run(sources, namespace)
+    argued_from = {premise for call in gaps.call_args_list for premise in call.args[-1].premises}
     proofs = "|".join(name for name, value in namespace.items() if isinstance(value, Proof))
     # An example fails when an assumption goes, as it gives a value to a symbol that has gone too.
     chain = [s for s in sources if re.search(rf"\b({proofs})\b", s) and ".example(" not in s]
@@ -102,7 +104,11 @@ def mutate(path):
         sys.exit(f"the proof cells of {path.name} fail with no mutant in place")
     premises = (p for _, fact, _, _ in conclusions for p in sorted(fact.premises, key=str))
     for premise in dict.fromkeys(p for p in premises if p.kind == "assumption"):
-        yield fails_without(premise, chain, dict(namespace)), f"without {premise.name}"
+        caught = fails_without(premise, chain, dict(namespace))
+        if not caught and premise in argued_from:
+            print(f"{path.stem}: only a gap uses {premise.name}, so no machine can miss it")
+        else:
+            yield caught, f"without {premise.name}"
     for name, fact, tactics, reasons in conclusions:
         for stronger in strengthened(fact.formula):
             try:
