@@ -8,6 +8,7 @@ import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -56,6 +57,16 @@ def test_memory_is_bounded(monkeypatch):
 
 def test_a_crash_is_an_answer():
     assert "ended before it had an answer" in reason(Calls(os._exit, 1))
+
+
+def test_a_crash_gets_another_try(monkeypatch):
+    run = supervisor._pool.run
+
+    def crashing_once(job):
+        return run(job if job.crashes else replace(job, claim=Calls(os._exit, 1)))
+
+    monkeypatch.setattr(supervisor._pool, "run", crashing_once)
+    assert check("x^2 >= 0")
 
 
 def test_waiting_for_the_processor_spends_no_budget(monkeypatch):

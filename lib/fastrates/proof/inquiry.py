@@ -73,11 +73,16 @@ class Inquiry:
     """One claim on its way to a verdict, within so many seconds of CPU time."""
 
     def __init__(
-        self, claim: sp.Basic, where: tuple, symbols: list[sp.Symbol], seconds: float
+        self,
+        claim: sp.Basic,
+        where: tuple,
+        symbols: list[sp.Symbol],
+        seconds: float,
+        crashes: int = 0,
     ) -> None:
         if len(set(map(bare, symbols))) < len(set(symbols)):
             raise Undecided("two different symbols have the same name")
-        self.solver = Solver(seconds)
+        self.solver = Solver(seconds, crashes)
         self.prover = Prover(self.solver, FIRST_MOVES, LAST_MOVES)
         self.calculus = Calculus(self.prover)
         self.claim, self.symbols = claim, symbols

@@ -19,3 +19,5 @@ class Job:
     seconds: float
     vacuous: bool = False
     point: dict[Any, sp.Basic] | None = None
+    # How many workers have already crashed on it.
+    crashes: int = 0

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from fastrates.proof import wire
 from fastrates.proof.job import GRACE, Job
 
 MAX_BYTES = 10**9
+MAX_CRASHES = 2
 # More threads than this wait their turn, which bounds the memory of all workers together.
 MAX_WORKERS = 4
 _LOOK_SECONDS = 0.02
@@ -45,6 +47,14 @@ class _Stopped(Exception):
     """The worker gave no answer; the message tells the reader why."""
 
 
+class _Crashed(_Stopped):
+    """The worker ended by itself, after this much of its budget."""
+
+    def __init__(self, spent: float) -> None:
+        super().__init__("the checker's process ended before it had an answer")
+        self.spent = spent
+
+
 class _Worker:
     def __init__(self) -> None:
         import psutil  # a browser has no processes, and no psutil
@@ -60,6 +70,7 @@ class _Worker:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self.process: Any = None
+        self.spent = 0.0
 
     def run(self, job: Job) -> Any:
         if self.process is None:
@@ -93,16 +104,16 @@ class _Worker:
             talker.start()
             self._watch(talker, start, seconds)
         if not replies:
-            raise _Stopped("the checker's process ended before it had an answer")
+            raise _Crashed(self.spent)
         return pickle.loads(replies[0])
 
     def _watch(self, talker: threading.Thread, start: float, seconds: float) -> None:
-        spent, stalled = 0.0, 0
+        self.spent, stalled = 0.0, 0
         talker.join(_LOOK_SECONDS)
         while talker.is_alive():
-            before, spent = spent, self._cpu_seconds() - start
-            stalled = stalled + 1 if spent == before else 0
-            if spent > seconds:
+            before, self.spent = self.spent, self._cpu_seconds() - start
+            stalled = stalled + 1 if self.spent == before else 0
+            if self.spent > seconds:
                 raise _Stopped(f"the budget of {seconds - GRACE:g} seconds of CPU time ran out")
             if self.process.memory_info().rss > MAX_BYTES:
                 raise _Stopped(f"the budget of {MAX_BYTES / 10**9:g} GB of memory ran out")
@@ -185,4 +196,6 @@ def run(job: Job) -> tuple[Any, dict[Any, sp.Basic] | None, str]:
     try:
         return _pool.run(job)
     except _Stopped as reason:
+        if isinstance(reason, _Crashed) and job.crashes < MAX_CRASHES:
+            return run(replace(job, seconds=job.seconds - reason.spent, crashes=job.crashes + 1))
         return "undecided", None, str(reason)

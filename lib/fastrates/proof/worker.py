@@ -24,7 +24,7 @@ def work(job: Job) -> Outcome:
     # The last inquiry's z3 context is 17 MB that the collector takes for one small object.
     gc.collect(1)
     try:
-        inquiry = Inquiry(job.claim, job.where, job.symbols, job.seconds)
+        inquiry = Inquiry(job.claim, job.where, job.symbols, job.seconds, job.crashes)
         if job.point is None:
             return inquiry.decide(vacuous=job.vacuous)
         point = {bare(key) if key in job.symbols else key: v for key, v in job.point.items()}

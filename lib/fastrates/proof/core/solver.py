@@ -30,8 +30,10 @@ _TACTICS = ["qfnra-nlsat", "smt"]
 class Solver:
     """One z3 context, with the budget of one claim."""
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, crashes: int = 0) -> None:
         self.budget = Budget(seconds)
+        # z3 crashes now and then. Another limit on its steps keeps a retry from being a replay.
+        self._steps = _EFFORT + crashes * _EFFORT // 5
         self.failures = 0
         self._answers: dict[tuple, bool] = {}
 
@@ -101,7 +103,7 @@ class Solver:
         wall = allowed = min(self.budget.left() / 2, effort * _SECONDS_PER_EFFORT)
         while True:
             solver = z3.Tactic(tactic, self.context).solver()
-            solver.set(rlimit=effort * _EFFORT, timeout=1 + int(1500 * wall), ctrl_c=False)
+            solver.set(rlimit=effort * self._steps, timeout=1 + int(1500 * wall), ctrl_c=False)
             solver.add(facts)
             cpu, clock = time.process_time(), time.monotonic()
             result = solver.check()
