@@ -19,6 +19,8 @@ PROSE = """() => {
   copy.querySelectorAll("mjx-container, pre, code, script").forEach(node => node.remove());
   return copy.textContent;
 }"""
+# A link inside a drawing has no resolved address of its own.
+ADDRESSES = "links => links.map(link => new URL(link.getAttribute('href'), document.baseURI).href)"
 # An element may be wider than the screen only inside something that the reader can scroll.
 CLIPPED = """() => {
   const width = document.documentElement.clientWidth;
@@ -79,7 +81,7 @@ def test_page(visit, name):
     assert "{evidence}" not in page.locator("article").text_content()
     assert not page.locator("mjx-assistive-mml [mathcolor=red], mjx-merror").all_text_contents()
 
-    links = set(page.locator("a[href]").evaluate_all("links => links.map(link => link.href)"))
+    links = set(page.locator("a[href]").evaluate_all(ADDRESSES))
     assert not [link for link in links if link.startswith("file:") and not resolves(link)]
 
     images = page.locator("article img").evaluate_all(
