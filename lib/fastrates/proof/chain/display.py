@@ -69,7 +69,7 @@ class Notation:
             self.sentence(conjunction(*guards) if guards[1:] else guards[0]) if guards else ""
         )
         clauses = [f"for all {names}"] * bool(names) + [f"if {conditions}"] * bool(guards)
-        return f"{', '.join(clauses)}{',' if clauses else ''} {self.sentence(core)}".strip()
+        return ", ".join([*clauses, "then " * bool(guards) + self.sentence(core)])
 
     def _tree(self, expr: sp.Basic) -> sp.Basic:
         if isinstance(expr, Total | Area):
