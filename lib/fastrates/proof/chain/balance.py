@@ -23,5 +23,5 @@ def balance(left: sp.Expr, right: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
     back = {dummy: symbol for symbol, dummy in positive.items()}
     answer = sp.exp(solutions[0].xreplace(dict.fromkeys(logs.values(), sp.S.Zero)))
     for log, name in logs.items():
-        answer *= log.args[0].xreplace(back) ** sp.factor(solutions[0].diff(name)).xreplace(back)
+        answer *= log.args[0].xreplace(back) ** sp.factor(solutions[0].diff(name).xreplace(back))
     return answer.xreplace(back)
